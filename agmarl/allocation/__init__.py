@@ -1,0 +1,1 @@
+"""Batch allocation of many pods at once."""

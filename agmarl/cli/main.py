@@ -1,0 +1,54 @@
+"""The `agmarl` command: finds the subcommand and turns errors into exit codes."""
+
+import importlib
+import os
+import sys
+
+from agmarl import __version__
+from agmarl.errors import InputError
+
+# Each is a module of this package with `run(arguments: list[str]) -> None`.
+COMMANDS = {
+    "train": "train a policy, compare it with the baselines and write a report",
+    "evaluate": "compare policies on the same episodes",
+    "sweep": "search over config keys on Ray Tune",
+    "compare": "group finished runs by config, with intervals across training seeds",
+    "export": "write a run's policy as a bundle for serving",
+    "serve": "run a bundle as a kube-scheduler extender",
+    "record": "record a cluster's pods and nodes over time",
+    "inspect": "show what agmarl understands of your cluster files",
+    "allocate": "place a batch of pending pods",
+    "hint": "read a plain-language placement hint",
+    "data": "download a public trace or the hint model",
+}
+
+
+def _usage() -> str:
+    lines = [f"  {name:<10}{summary}" for name, summary in COMMANDS.items()]
+    return "\n".join(["usage: agmarl COMMAND [--help] ...", "", *lines])
+
+
+def main(argv: list[str] | None = None) -> int:
+    command, *arguments = (sys.argv[1:] if argv is None else argv) or ["--help"]
+    if command in ("-h", "--help", "--version"):
+        print(f"agmarl {__version__}" if command == "--version" else _usage())
+        return 0
+    try:
+        if command not in COMMANDS:
+            raise InputError(f"there is no command {command!r}; use one of {', '.join(COMMANDS)}")
+        importlib.import_module(f"agmarl.cli.{command}").run(arguments)
+        sys.stdout.flush()
+    except InputError as error:
+        print(f"agmarl: {error}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        print("agmarl: interrupted", file=sys.stderr)
+        return 130
+    except BrokenPipeError:
+        # The reader has left, as `head` does. Python would complain again when it flushes at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except OSError as error:
+        print(f"agmarl: {error}", file=sys.stderr)
+        return 1
+    return 0

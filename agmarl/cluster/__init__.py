@@ -1,0 +1,1 @@
+"""Nodes, pods, state arrays and the hard rules of placement."""

@@ -1,0 +1,42 @@
+"""What a policy answers, and the interface that all policies share."""
+
+from enum import IntEnum
+from typing import NamedTuple
+
+import numpy as np
+
+from agmarl.cluster.view import View
+
+WAIT = -1
+
+
+class QueueOrder(IntEnum):
+    PRIORITY = 0  # highest priority, then earliest arrival
+    ARRIVAL = 1
+    DOMINANT_SHARE = 2  # the tenant with the lowest weighted dominant share, then as PRIORITY
+
+
+class Choice(NamedTuple):
+    node: np.ndarray  # [B]: a feasible slot, or WAIT where the pod may wait; ignored for an inactive cluster
+    device: np.ndarray | None = None  # [B]: the GPU for a share, or ANY_DEVICE; in simulation only
+
+
+class Policy:
+    """Picks a node for the pending pod of each cluster in a view."""
+
+    queue_order = QueueOrder.PRIORITY
+
+    def choose(self, view: View) -> Choice:
+        raise NotImplementedError
+
+
+def pick_among(tied: np.ndarray, luck: np.ndarray) -> np.ndarray:
+    """One true column of each row of `tied` [B, N], all equally likely for uniform `luck` [B]."""
+    rank = tied.cumsum(axis=1)
+    return (rank > (luck * rank[:, -1]).astype(np.int64)[:, None]).argmax(axis=1)
+
+
+def pick_best(scores: np.ndarray, feasible: np.ndarray, luck: np.ndarray) -> np.ndarray:
+    """The feasible column with the highest score in each row; `luck` breaks ties."""
+    masked = np.where(feasible, scores, -np.inf)
+    return pick_among(feasible & (masked == masked.max(axis=1, keepdims=True)), luck)

@@ -1,0 +1,106 @@
+"""Nodes and pods, reduced to what placement depends on."""
+
+from msgspec import Struct
+
+GIB = 2**30
+MILLI = 1000
+
+
+class Taint(Struct, frozen=True):
+    key: str
+    value: str = ""
+    effect: str = "NoSchedule"
+
+
+class Toleration(Struct, frozen=True):
+    key: str = ""
+    operator: str = "Equal"
+    value: str = ""
+    effect: str = ""
+
+
+class Requirement(Struct, frozen=True):
+    """One test on a label: In, NotIn, Exists, DoesNotExist, Gt or Lt. The key `metadata.name` is the name."""
+
+    key: str
+    operator: str
+    values: tuple[str, ...] = ()
+
+
+class NodeRules(Struct, frozen=True):
+    """A pod's hard rules that depend on the node alone. Hashable, so that equal rules are checked once."""
+
+    selector: tuple[tuple[str, str], ...] = ()
+    # Required node affinity: one term must hold, and a term holds when all its requirements do.
+    affinity: tuple[tuple[Requirement, ...], ...] = ()
+    tolerations: tuple[Toleration, ...] = ()
+    gpu_models: tuple[str, ...] = ()
+
+
+class PodSelector(Struct, frozen=True):
+    """Matches pods whose labels meet all requirements, in `namespaces` (None: in any)."""
+
+    requirements: tuple[Requirement, ...] = ()
+    namespaces: tuple[str, ...] | None = None
+
+
+class Node(Struct, kw_only=True):
+    """Sizes are allocatable amounts."""
+
+    name: str
+    cpu_milli: int
+    memory_bytes: int
+    gpus: int = 0
+    gpu_model: str = ""
+    pod_limit: int = 110
+    extended: dict[str, int] = {}
+    labels: dict[str, str] = {}
+    taints: tuple[Taint, ...] = ()
+    cordoned: bool = False
+    ready: bool = True
+    pressure: bool = False
+    region: str = ""
+    zone: str = ""
+    rack: str = ""
+    instance_type: str = ""
+    spot: bool = False
+    price: float | None = None  # per hour; None where unknown
+
+
+class Pod(Struct, kw_only=True):
+    """Sizes are effective requests."""
+
+    name: str
+    namespace: str = ""  # empty for a row of a table
+    cpu_milli: int = 0
+    memory_bytes: int = 0
+    gpu_milli: int = 0  # below 1000: a share of one device; else whole devices
+    extended: dict[str, int] = {}
+    # What kube-scheduler's Fit score counts, where containers without requests make it differ.
+    scoring_cpu_milli: int | None = None
+    scoring_memory_bytes: int | None = None
+    node: str | None = None
+    priority: int = 0
+    labels: dict[str, str] = {}
+    rules: NodeRules = NodeRules()
+    anti_affinity: tuple[PodSelector, ...] = ()  # required, by host
+    application: str = ""  # replicas share it; empty for a bare pod
+    tenant: str = ""
+    job: bool = False  # runs to completion
+    daemon: bool = False
+    restarts: int = 0
+    hint: str = ""
+    arrival: float | None = None  # seconds
+    duration: float | None = None  # seconds
+
+    @property
+    def key(self) -> str:
+        return f"{self.namespace}/{self.name}" if self.namespace else self.name
+
+
+class Snapshot(Struct, kw_only=True):
+    """A cluster as read from files. `notes` says what was assumed, passed over or cannot be modelled."""
+
+    nodes: list[Node] = []
+    pods: list[Pod] = []
+    notes: list[str] = []

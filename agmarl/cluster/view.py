@@ -1,0 +1,132 @@
+"""What the Kubernetes API shows at one decision: the only input of every policy.
+
+The simulator, the extender and the batch allocator each fill these arrays. B is the number of clusters and
+N the number of node slots. A slot that is not `present` may hold anything, and is never `feasible`.
+Times are seconds on the clock of `ClusterView.now`.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from agmarl.cluster.resources import BASE_RESOURCES
+
+NEVER = -1e18
+UNKNOWN = -1
+# What a pod is expected to live when no pod of its application has finished yet.
+UNKNOWN_LIFETIME = 4 * 3600.0
+
+
+class NodeView(NamedTuple):
+    """Arrays of [B, N]. Everything from `restarts` on is about resident pods, DaemonSets left out."""
+
+    present: np.ndarray  # running and Ready
+    allocatable: np.ndarray  # [B, N, BASE_RESOURCES]
+    requested: np.ndarray  # [B, N, BASE_RESOURCES], DaemonSets included
+    scoring_requested: np.ndarray  # [B, N, 2]: CPU and memory as kube-scheduler's Fit score counts them
+    gpu_free: np.ndarray  # [B, N, devices], thousandths; 0 for a device that does not exist
+    gpu_model: np.ndarray  # an index that is stable within a cluster
+    price: np.ndarray  # per hour; NaN where unknown
+    spot: np.ndarray
+    rack: np.ndarray  # 0..N-1, or UNKNOWN; a rack lies in one zone
+    zone: np.ndarray  # 0..N-1, or UNKNOWN
+    pressure: np.ndarray  # a memory, disk or PID pressure condition
+    restarts: np.ndarray  # the sum of their restart counts
+    restarted_pods: np.ndarray
+    last_restart: np.ndarray  # or NEVER
+    residents: np.ndarray
+    critical_pods: np.ndarray
+    job_cpu: np.ndarray  # millicores requested by those that run to completion
+    last_start: np.ndarray  # or NEVER
+    expected_end: np.ndarray  # the latest of (start + `PodView.lifetime` as it was at the start), or NEVER
+
+
+class PodView(NamedTuple):
+    """The pending pod, in arrays of [B]."""
+
+    request: np.ndarray  # [B, BASE_RESOURCES]
+    scoring_request: np.ndarray  # [B, 2]
+    feasible: np.ndarray  # [B, N]: every hard rule holds; true somewhere in each active cluster
+    replicas: np.ndarray  # [B, N]: running pods of its application
+    critical: np.ndarray
+    job: np.ndarray
+    finished: np.ndarray  # how many pods of its application were seen to finish
+    lifetime: np.ndarray  # their mean lifetime, or UNKNOWN_LIFETIME
+    restart_rate: np.ndarray  # restarts per running pod of its application
+    tenant_share: np.ndarray  # its tenant's part of all requests, by list price, over its part of the weights
+    held: np.ndarray  # the used part of its waiting limit, 0 to 1
+    may_wait: np.ndarray
+
+
+class ClusterView(NamedTuple):
+    """Arrays of [B]."""
+
+    active: np.ndarray  # false where there is nothing to decide
+    decisions: np.ndarray  # made so far; 0 tells a policy to forget its state for this cluster
+    now: np.ndarray
+    pending: np.ndarray  # pods without a node, this one included
+    unready: np.ndarray  # nodes that are listed but not Ready; they are not `present`
+    unhealthy: np.ndarray  # present nodes under pressure or with a fault's NoSchedule taint
+    luck: np.ndarray  # uniform in [0, 1), for breaking ties reproducibly
+
+
+class View(NamedTuple):
+    nodes: NodeView
+    pod: PodView
+    cluster: ClusterView
+
+
+def empty_view(clusters: int, slots: int, devices: int = 0) -> View:
+    """A view of clusters without nodes. Compiled code depends on these types, so fill it in place."""
+
+    def per_node(dtype: type, fill: float = 0, *more: int) -> np.ndarray:
+        return np.full((clusters, slots, *more), fill, dtype)
+
+    def per_cluster(dtype: type, fill: float = 0, *more: int) -> np.ndarray:
+        return np.full((clusters, *more), fill, dtype)
+
+    nodes = NodeView(
+        present=per_node(bool),
+        allocatable=per_node(np.int64, 0, BASE_RESOURCES),
+        requested=per_node(np.int64, 0, BASE_RESOURCES),
+        scoring_requested=per_node(np.int64, 0, 2),
+        gpu_free=per_node(np.int32, 0, devices),
+        gpu_model=per_node(np.int32),
+        price=per_node(float, np.nan),
+        spot=per_node(bool),
+        rack=per_node(np.int32, UNKNOWN),
+        zone=per_node(np.int32, UNKNOWN),
+        pressure=per_node(bool),
+        restarts=per_node(np.int32),
+        restarted_pods=per_node(np.int32),
+        last_restart=per_node(float, NEVER),
+        residents=per_node(np.int32),
+        critical_pods=per_node(np.int32),
+        job_cpu=per_node(np.int64),
+        last_start=per_node(float, NEVER),
+        expected_end=per_node(float, NEVER),
+    )
+    pod = PodView(
+        request=per_cluster(np.int64, 0, BASE_RESOURCES),
+        scoring_request=per_cluster(np.int64, 0, 2),
+        feasible=per_node(bool),
+        replicas=per_node(np.int32),
+        critical=per_cluster(bool),
+        job=per_cluster(bool),
+        finished=per_cluster(np.int64),
+        lifetime=per_cluster(float, UNKNOWN_LIFETIME),
+        restart_rate=per_cluster(float),
+        tenant_share=per_cluster(float),
+        held=per_cluster(float),
+        may_wait=per_cluster(bool),
+    )
+    cluster = ClusterView(
+        active=per_cluster(bool),
+        decisions=per_cluster(np.int64),
+        now=per_cluster(float),
+        pending=per_cluster(np.int64, 1),
+        unready=per_cluster(np.int64),
+        unhealthy=per_cluster(np.int64),
+        luck=per_cluster(float),
+    )
+    return View(nodes, pod, cluster)

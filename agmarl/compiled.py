@@ -1,0 +1,54 @@
+"""Numba compilation with a disk cache that is never stale."""
+
+import contextlib
+import functools
+import hashlib
+import os
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+
+from agmarl.files import cache_dir
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+_PACKAGE = Path(__file__).parent
+_IMPORT = re.compile(r"^from agmarl\.([\w.]+) import", re.MULTILINE)
+
+
+@functools.cache
+def source_fingerprint(source: Path) -> str:
+    """A hash of a source file and of every agmarl module that it imports names from, at any depth."""
+    text = source.read_text(encoding="utf-8")
+    imported = (_PACKAGE / f"{name.replace('.', '/')}.py" for name in _IMPORT.findall(text))
+    parts = [text, *(source_fingerprint(path) for path in imported if path.is_file())]
+    return hashlib.sha256("".join(parts).encode()).hexdigest()[:16]
+
+
+def _compile(function: F, **options: Any) -> F:
+    # Numba checks only the function's own file, and would keep old code for callees in other files.
+    folder = cache_dir() / "numba" / source_fingerprint(Path(function.__code__.co_filename))
+    with contextlib.suppress(OSError):  # A read-only home only costs the compile time.
+        folder.mkdir(parents=True, exist_ok=True)
+    previous, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)
+    try:
+        cache = os.access(folder, os.W_OK)
+        return cast(F, numba.njit(cache=cache, nogil=True, error_model="numpy", **options)(function))
+    finally:
+        numba.config.CACHE_DIR = previous
+
+
+def compiled(function: F) -> F:
+    """Compile a function that may allocate arrays."""
+    return _compile(function, _nrt=True)
+
+
+def kernel(function: F) -> F:
+    """Compile a function that neither allocates nor returns arrays.
+
+    It skips reference counting, which otherwise costs more than the work when tuples of arrays are passed on.
+    """
+    return _compile(function, _nrt=False)

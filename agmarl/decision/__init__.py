@@ -1,0 +1,1 @@
+"""One decision: features, stress, goal and the lexicographic filter."""

@@ -1,0 +1,1 @@
+"""Placement hints in plain language."""

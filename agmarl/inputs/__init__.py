@@ -1,0 +1,1 @@
+"""Readers for Kubernetes objects, tables and traces."""

@@ -1,0 +1,1 @@
+"""Encoder, actor and critic, in torch."""

@@ -1,0 +1,1 @@
+"""RLlib algorithms, runs and export."""

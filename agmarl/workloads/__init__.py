@@ -1,0 +1,1 @@
+"""Scenarios: generated workloads and trace replay."""
