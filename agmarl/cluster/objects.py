@@ -92,6 +92,7 @@ class Pod(Struct, kw_only=True):
     hint: str = ""
     arrival: float | None = None  # seconds
     duration: float | None = None  # seconds
+    unmodelled: tuple[str, ...] = ()  # its hard rules that agmarl does not check, in words
 
     @property
     def key(self) -> str:

@@ -1,11 +1,13 @@
 """Kubernetes' hard placement rules on labels and taints."""
 
+import re
 from collections.abc import Mapping
 
 from agmarl.cluster.objects import Node, NodeRules, Pod, PodSelector, Requirement, Taint, Toleration
 
 NAME_FIELD = "metadata.name"
 _CORDON = Taint("node.kubernetes.io/unschedulable")
+_INTEGER = re.compile(r"[+-]?[0-9]{1,19}")  # `int` alone would take the label value 1_0 for ten
 
 
 def meets(requirement: Requirement, labels: Mapping[str, str]) -> bool:
@@ -19,10 +21,9 @@ def meets(requirement: Requirement, labels: Mapping[str, str]) -> bool:
             return value is not None
         case "DoesNotExist":
             return value is None
-    try:
-        difference = int(value or "") - int(requirement.values[0])
-    except (ValueError, IndexError):
+    if len(requirement.values) != 1 or not all(map(_INTEGER.fullmatch, (value or "", *requirement.values))):
         return False
+    difference = int(value or "") - int(requirement.values[0])
     return difference > 0 if requirement.operator == "Gt" else difference < 0
 
 

@@ -1,0 +1,125 @@
+"""`agmarl inspect`: what was understood of a cluster's files, and what was assumed."""
+
+import argparse
+import sys
+from collections import defaultdict
+from collections.abc import Sequence
+
+import msgspec
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from agmarl.cluster.objects import GIB, MILLI, Node, Pod, Snapshot
+from agmarl.inputs.reader import read_snapshot
+from agmarl.inputs.text import printable
+
+_ROWS = 40
+_NUMERIC = ("CPU", "GiB", "GPU", "pods", "price/h", "priority")
+_PIPE_WIDTH = 1000  # rows that go to a file or to grep are not wrapped
+
+
+def _amount(value: float) -> str:
+    return f"{value:,.3f}".rstrip("0").rstrip(".")
+
+
+def _sizes(pods: Sequence[Pod]) -> tuple[float, float, float]:
+    return (
+        sum(pod.cpu_milli for pod in pods) / MILLI,
+        sum(pod.memory_bytes for pod in pods) / GIB,
+        sum(pod.gpu_milli for pod in pods) / MILLI,
+    )
+
+
+def _node_row(node: Node, pods: list[Pod]) -> dict[str, str]:
+    cpu, memory, gpu = _sizes(pods)
+    states = {
+        "not ready": not node.ready,
+        "cordoned": node.cordoned,
+        "pressure": node.pressure,
+        "spot": node.spot,
+    }
+    remarks = [state for state, holds in states.items() if holds]
+    return {
+        "node": node.name,
+        "CPU": f"{_amount(cpu)}/{_amount(node.cpu_milli / MILLI)}",
+        "GiB": f"{memory:,.1f}/{node.memory_bytes / GIB:,.1f}",
+        "GPU": f"{_amount(gpu)}/{node.gpus}" if node.gpus else "",
+        "pods": f"{len(pods)}/{node.pod_limit}",
+        "model": node.gpu_model,
+        "zone": node.zone,
+        "rack": node.rack,
+        "type": node.instance_type,
+        "price/h": "" if node.price is None else f"{node.price:.4g}",
+        "state": ", ".join(remarks + [f"{taint.key}:{taint.effect}" for taint in node.taints]),
+    }
+
+
+def _pod_row(pod: Pod) -> dict[str, str]:
+    cpu, memory, gpu = _sizes([pod])
+    return {
+        "pod": pod.key,
+        "CPU": _amount(cpu),
+        "GiB": _amount(memory),
+        "GPU": _amount(gpu) if gpu else "",
+        "priority": str(pod.priority or ""),
+        "node": pod.node or "(pending)",
+        "tenant": "" if pod.tenant == pod.namespace else pod.tenant,
+        "hint": pod.hint,
+    }
+
+
+def _print_rows(console: Console, rows: list[dict[str, str]], total: int) -> None:
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    headings = [heading for heading in rows[0] if any(row[heading] for row in rows)]
+    for heading in headings:
+        table.add_column(heading, justify="right" if heading in _NUMERIC else "left", overflow="fold")
+    for row in rows:
+        table.add_row(*(Text(printable(row[heading])) for heading in headings))
+    console.print(table)
+    print(f"... and {total - len(rows):,} more; --all shows them\n" if total > len(rows) else "")
+
+
+def _total(cpu: float, memory: float, gpus: float) -> str:
+    return f"{_amount(cpu)} cores, {memory:,.1f} GiB, {_amount(gpus)} GPUs"
+
+
+def _print_tables(snapshot: Snapshot, limit: int | None) -> None:
+    console = Console(width=None if sys.stdout.isatty() else _PIPE_WIDTH)
+    nodes, pods = snapshot.nodes, snapshot.pods
+    residents = defaultdict(list)
+    for pod in pods:
+        residents[pod.node].append(pod)
+    if nodes:
+        _print_rows(console, [_node_row(node, residents[node.name]) for node in nodes[:limit]], len(nodes))
+    if pods:
+        _print_rows(console, [_pod_row(pod) for pod in pods[:limit]], len(pods))
+    cpu, memory = sum(node.cpu_milli for node in nodes), sum(node.memory_bytes for node in nodes)
+    print(
+        f"Nodes: {len(nodes):,}, with {_total(cpu / MILLI, memory / GIB, sum(node.gpus for node in nodes))}"
+    )
+    print(f"Pods: {len(pods):,} ({len(residents[None]):,} pending), requesting {_total(*_sizes(pods))}")
+    for note in snapshot.notes:
+        print(f"Note: {note}")
+
+
+def run(arguments: list[str]) -> None:
+    parser = argparse.ArgumentParser(
+        prog="agmarl inspect",
+        description="Show what agmarl understands of cluster files, and what it assumes.",
+    )
+    parser.add_argument(
+        "files",
+        nargs="+",
+        metavar="FILE",
+        help="kubectl output, manifests, a table, a folder, or - for a pipe",
+    )
+    parser.add_argument("--json", action="store_true", help="print every field of every node and pod as JSON")
+    parser.add_argument("--all", action="store_true", help=f"list all rows, not only the first {_ROWS}")
+    options = parser.parse_intermixed_args(arguments)
+    snapshot = read_snapshot(options.files)
+    if options.json:
+        sys.stdout.buffer.write(msgspec.json.encode(snapshot) + b"\n")
+    else:
+        _print_tables(snapshot, None if options.all else _ROWS)

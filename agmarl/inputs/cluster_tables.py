@@ -1,0 +1,196 @@
+"""Tables of nodes, pods and prices. The header says which it is."""
+
+import re
+import unicodedata
+from collections.abc import Iterator
+from pathlib import PurePath
+from typing import Literal, NamedTuple
+
+from agmarl.cluster.objects import MILLI, Node, NodeRules, Pod
+from agmarl.inputs.columns import CPU_UNITS, MEMORY_UNITS, PER_HOUR, SECONDS, Amount, Column, flag
+from agmarl.inputs.constraints import HOST_LABEL
+from agmarl.inputs.kubernetes import DEFAULT_POD_LIMIT
+from agmarl.inputs.tables import Row, Table
+from agmarl.inputs.text import quoted
+
+_AMOUNTS = {
+    "cpu": Amount("cpu cpus vcpu vcpus cores", CPU_UNITS, "2, 0.5 or 500m"),
+    "memory": Amount("memory ram mem", MEMORY_UNITS, "4, 0.5 or 512Mi"),
+    "gpu": Amount("gpu gpus numgpu numgpus gpucount"),
+    "gpu_milli": Amount("gpumilli", example="500"),
+    "pod_limit": Amount("pods maxpods podlimit", example="110"),
+    "price": Amount("price cost hourlyprice hourlycost", PER_HOUR, "0.19"),
+    "priority": Amount("priority", example="1000"),
+    "arrival": Amount("arrival arrivaltime creationtime submittime", SECONDS, "90, 5m or 2025-01-31T08:00Z"),
+    "duration": Amount("duration runtime lifetime", SECONDS, "90, 5m or 2h"),
+    "start": Amount("scheduledtime", SECONDS, "90"),
+    "end": Amount("deletiontime endtime", SECONDS, "90"),
+}
+_TEXTS = {
+    "name": ("name", "id"),
+    "node": ("node", "nodename", "nodeid", "sn", "host", "hostname"),
+    "pod": ("pod", "podname", "podid"),
+    "gpu_model": ("gpumodel", "model", "gputype"),
+    "gpu_models": ("gpuspec", "gpumodels", "gpumodel", "gputype"),
+    "region": ("region",),
+    "zone": ("zone", "availabilityzone"),
+    "rack": ("rack",),
+    "instance_type": ("instancetype", "machinetype"),
+    "spot": ("spot", "capacitytype"),
+    "tenant": ("tenant", "team", "namespace"),
+    "application": ("application", "app", "appname"),
+    "hint": ("hint", "allocationhint"),
+}
+_OF_PODS = ("gpu_milli", "priority", "arrival", "duration", "tenant", "application", "hint")
+_OF_NODES = ("pod_limit", "price", "region", "zone", "rack", "instance_type", "spot")
+
+
+class PriceKey(NamedTuple):
+    name: str  # of a node or an instance type
+    spot: bool | None  # None: either
+
+
+def is_known_column(key: str) -> bool:
+    return any(key in names for names in _TEXTS.values()) or any(key in a.factors for a in _AMOUNTS.values())
+
+
+class ClusterTable:
+    def __init__(self, table: Table) -> None:
+        self._table = table
+        self._amounts = {field: Column(table, amount) for field, amount in _AMOUNTS.items()}
+        self._columns = {field: table.find(*names) for field, names in _TEXTS.items()}
+        self._columns |= {field: column.index for field, column in self._amounts.items()}
+        self.kind = self._kind()
+
+    def _has(self, *fields: str) -> bool:
+        return any(self._columns[field] is not None for field in fields)
+
+    def _kind(self) -> Literal["nodes", "pods", "prices"]:
+        if self._has("price") and self._has("name", "node", "instance_type"):
+            sizeless = not self._has("cpu", "memory")
+            if sizeless or not self._has("name", "node", "pod"):
+                return "prices"
+        for field in ("cpu", "memory"):
+            if not self._has(field):
+                raise self._table.error(
+                    f"there is no column {field!r}; add it, or rename the one that holds it"
+                )
+        if self._has("pod") or (self._has("name") and self._has("node") and not self._has(*_OF_NODES)):
+            return "pods"
+        if self._has("node"):
+            return "nodes"
+        if not self._has("name"):
+            raise self._table.error("no column names the rows; add one called 'node' or 'pod'")
+        if self._has(*_OF_PODS) != self._has(*_OF_NODES):
+            return "pods" if self._has(*_OF_PODS) else "nodes"
+        words = set(re.findall("node|pod", PurePath(self._table.name).name.lower()))
+        if len(words) != 1:
+            raise self._table.error("these could be nodes or pods; call the column of names 'node' or 'pod'")
+        self._table.notes.append(f"{self._table.name}: taken for {min(words)}s because of the file's name")
+        return "pods" if "pod" in words else "nodes"
+
+    def _text(self, row: Row, field: str) -> str:
+        column = self._columns[field]
+        return "" if row.is_empty(column) else unicodedata.normalize("NFC", row.text(column))
+
+    def _named_rows(self, names: tuple[str, ...], used: tuple[str, ...]) -> Iterator[tuple[str, Row]]:
+        column = next(self._columns[field] for field in names if self._has(field))
+        read = {column, *(self._columns[field] for field in used)}
+        if unread := [quoted(name) for i, name in enumerate(self._table.headings) if name and i not in read]:
+            self._table.notes.append(f"{self._table.name}: columns not used: {', '.join(unread)}")
+        lines: dict[str, int] = {}
+        for row in self._table.rows():
+            name = unicodedata.normalize("NFC", row.text(column))
+            if not name:
+                raise row.error(column, "the name is empty; fill it in")
+            if lines.setdefault(name, row.line) != row.line and self.kind != "prices":
+                raise row.error(
+                    column, f"{quoted(name)} is also in row {lines[name]}; give each its own name"
+                )
+            yield name, row
+
+    def nodes(self) -> Iterator[Node]:
+        amounts = self._amounts
+        for name, row in self._named_rows(
+            ("node", "name"), ("cpu", "memory", "gpu", "gpu_model", *_OF_NODES)
+        ):
+            region, zone, instance_type = (self._text(row, f) for f in ("region", "zone", "instance_type"))
+            # With the labels that a kubelet sets, selectors in manifests work on a table's nodes too.
+            labels = {
+                HOST_LABEL: name,
+                "kubernetes.io/os": "linux",
+                "topology.kubernetes.io/region": region,
+                "topology.kubernetes.io/zone": zone,
+                "node.kubernetes.io/instance-type": instance_type,
+            }
+            yield Node(
+                name=name,
+                cpu_milli=amounts["cpu"].required(row),
+                memory_bytes=amounts["memory"].required(row),
+                gpus=amounts["gpu"].whole(row, 0),
+                gpu_model=self._text(row, "gpu_model"),
+                pod_limit=amounts["pod_limit"].whole(row, DEFAULT_POD_LIMIT),
+                labels={key: value for key, value in labels.items() if value},
+                region=region,
+                zone=zone,
+                rack=self._text(row, "rack"),
+                instance_type=instance_type,
+                spot=bool(flag(row, self._columns["spot"])),
+                price=amounts["price"].value(row),
+            )
+
+    def _gpu_milli(self, row: Row) -> int:
+        """With both columns, `gpu_milli` is the share of each of `gpu` devices."""
+        count, share = self._amounts["gpu"].value(row), self._amounts["gpu_milli"].value(row)
+        milli = round(share or 0) if count is None else round(count * (share or MILLI))
+        if (milli > MILLI and milli % MILLI) or ((count or 0) > 1 and share not in (None, 0, MILLI)):
+            column = self._columns["gpu" if share is None else "gpu_milli"]
+            raise row.error(column, "a pod takes whole GPUs or a share of one; round it")
+        return milli
+
+    def _duration(self, row: Row, arrival: float | None) -> float | None:
+        duration, start, end = (self._amounts[field].value(row) for field in ("duration", "start", "end"))
+        start = arrival if start is None else start
+        if duration is not None or start is None or end is None:
+            return duration
+        if end < start:
+            raise row.error(self._columns["end"], "the pod ends before it starts; correct one of the times")
+        return end - start
+
+    def pods(self) -> list[Pod]:
+        amounts, pods = self._amounts, []
+        used = ("node", "cpu", "memory", "gpu", "gpu_models", "start", "end", *_OF_PODS)
+        for name, row in self._named_rows(("pod", "name"), used):
+            arrival = amounts["arrival"].value(row)
+            duration = self._duration(row, arrival)
+            models = (model.strip() for model in self._text(row, "gpu_models").split("|"))
+            pod = Pod(
+                name=name,
+                cpu_milli=amounts["cpu"].required(row),
+                memory_bytes=amounts["memory"].required(row),
+                gpu_milli=self._gpu_milli(row),
+                node=self._text(row, "node") or None,
+                priority=amounts["priority"].whole(row, 0),
+                rules=NodeRules(gpu_models=tuple(dict.fromkeys(filter(None, models)))),
+                application=self._text(row, "application"),
+                tenant=self._text(row, "tenant"),
+                job=duration is not None,
+                hint=self._text(row, "hint"),
+                arrival=arrival,
+                duration=duration,
+            )
+            pods.append(pod)
+        if amounts["arrival"].has_dates:
+            first = min(pod.arrival for pod in pods if pod.arrival is not None)
+            for pod in pods:
+                pod.arrival = None if pod.arrival is None else pod.arrival - first
+        return pods
+
+    def prices(self) -> dict[PriceKey, float]:
+        prices: dict[PriceKey, float] = {}
+        for name, row in self._named_rows(("node", "instance_type", "name"), ("price", "spot")):
+            price = self._amounts["price"].value(row)
+            key = PriceKey(name, flag(row, self._columns["spot"]))
+            if price is not None and prices.setdefault(key, price) != price:
+                raise row.error(self._columns["price"], f"{quoted(name)} has another price above; keep one")
+        return prices

@@ -1,0 +1,41 @@
+"""What a snapshot leaves out or assumes, in a few lines however large it is."""
+
+from collections import defaultdict
+from collections.abc import Collection
+
+from agmarl.cluster.objects import Node, Pod
+from agmarl.inputs.text import printable
+
+_EXAMPLES = 3
+
+
+class Notes:
+    """Gathers the names that each remark applies to."""
+
+    def __init__(self) -> None:
+        self._names: dict[str, list[str]] = defaultdict(list)
+
+    def add(self, remark: str, name: str) -> None:
+        self._names[remark].append(name)
+
+    def add_about(self, nodes: Collection[Node], pods: Collection[Pod]) -> None:
+        for node in nodes:
+            if node.price is None:
+                self.add("nodes without a price, which get the default rates", node.name)
+            if not (node.cpu_milli and node.memory_bytes):
+                self.add("nodes without CPU or without memory", node.name)
+        names = {node.name for node in nodes}
+        for pod in pods:
+            for rule in pod.unmodelled:
+                self.add(f"pods with a hard rule that is not modelled, {rule}", pod.key)
+            if pod.node and pod.node not in names:
+                self.add("pods on a node that is not in the files", pod.key)
+            if not (pod.cpu_milli or pod.memory_bytes):
+                self.add("pods that request neither CPU nor memory", pod.key)
+
+    def lines(self) -> list[str]:
+        lines = []
+        for remark, names in self._names.items():
+            examples = ", ".join(names[:_EXAMPLES]) + (", ..." if len(names) > _EXAMPLES else "")
+            lines.append(printable(f"{remark}: {len(names):,} ({examples})"))
+        return lines
