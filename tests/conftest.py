@@ -5,6 +5,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 import agmarl  # noqa: F401  (sets the telemetry switches before any library loads)
+from tests.control_plane import HOW_TO_INSTALL, ControlPlane, is_installed
 
 settings.register_profile(
     "seeded",
@@ -22,3 +23,18 @@ def data_dir():
     if not os.environ.get("AGMARL_DATA"):
         pytest.skip("set AGMARL_DATA to the folder with the public traces")
     return Path(os.environ["AGMARL_DATA"]).absolute()
+
+
+@pytest.fixture(scope="session")
+def shared_control_plane(tmp_path_factory):
+    if not is_installed():
+        (pytest.fail if os.environ.get("AGMARL_REQUIRE_KUBE") == "1" else pytest.skip)(HOW_TO_INSTALL)
+    with ControlPlane(tmp_path_factory.mktemp("control-plane")) as plane:
+        yield plane
+
+
+@pytest.fixture
+def control_plane(shared_control_plane):
+    """A running apiserver with no nodes, no pods and no scheduler."""
+    yield shared_control_plane
+    shared_control_plane.clear()

@@ -56,6 +56,7 @@ class PodView(NamedTuple):
     tenant_share: np.ndarray  # its tenant's part of all requests, by list price, over its part of the weights
     held: np.ndarray  # the used part of its waiting limit, 0 to 1
     may_wait: np.ndarray
+    hint: np.ndarray  # [B, N]: how well each node meets its placement hint; all 0 without a hint
 
 
 class ClusterView(NamedTuple):
@@ -119,6 +120,7 @@ def empty_view(clusters: int, slots: int, devices: int = 0) -> View:
         tenant_share=per_cluster(float),
         held=per_cluster(float),
         may_wait=per_cluster(bool),
+        hint=per_node(np.float32),
     )
     cluster = ClusterView(
         active=per_cluster(bool),
