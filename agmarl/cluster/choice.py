@@ -8,6 +8,7 @@ import numpy as np
 from agmarl.cluster.view import View
 
 WAIT = -1
+HINT_TOLERANCE = 0.01
 
 
 class QueueOrder(IntEnum):
@@ -26,8 +27,23 @@ class Policy:
 
     queue_order = QueueOrder.PRIORITY
 
+    def prepare(self, requests: np.ndarray, gpu_models: np.ndarray, cluster: int = 0) -> None:
+        """Hear of a cluster's mix of pods, in no order and without times, before its first decision.
+
+        `requests` is [P, BASE_RESOURCES]. `gpu_models` [P, M] says which values of `NodeView.gpu_model`
+        each pod accepts.
+        """
+
     def choose(self, view: View) -> Choice:
         raise NotImplementedError
+
+
+def hinted_nodes(view: View) -> np.ndarray:
+    """[B, N]: the feasible nodes that meet the pod's hint best; all of them for a pod without a hint."""
+    if not view.pod.hint.any():
+        return view.pod.feasible
+    scores = np.where(view.pod.feasible, view.pod.hint, -np.inf)
+    return view.pod.feasible & (scores >= scores.max(axis=1, keepdims=True) - HINT_TOLERANCE)
 
 
 def pick_among(tied: np.ndarray, luck: np.ndarray) -> np.ndarray:

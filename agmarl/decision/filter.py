@@ -1,0 +1,76 @@
+"""The lexicographic filter, and the guard that comes before it."""
+
+import numpy as np
+
+from agmarl.cluster.choice import HINT_TOLERANCE
+from agmarl.cluster.view import View
+from agmarl.compiled import kernel
+from agmarl.decision.goal import SCORES
+from agmarl.decision.settings import STAGES, DecisionSettings
+
+
+def lexicographic(
+    stages: np.ndarray, tolerances: np.ndarray, candidates: np.ndarray, relative: np.ndarray | bool = False
+) -> np.ndarray:
+    """Stage by stage, keep the nodes within the tolerance of the best one left.
+
+    stages [S, B, N], higher is better; tolerances [S, B]; candidates [B, N]. Where `relative` [S, B] holds,
+    the tolerance is a share of the best score. Returns who is left after each stage, [S, B, N].
+    """
+    survivors = np.empty(stages.shape, bool)
+    relative = np.broadcast_to(relative, tolerances.shape)
+    for stage, scores in enumerate(stages):
+        best = np.where(candidates, scores, np.finfo(np.float32).min).max(axis=1)
+        slack = tolerances[stage] * np.where(relative[stage], np.abs(best), 1)
+        candidates = survivors[stage] = candidates & (scores >= best[:, None] - slack[:, None])
+    return survivors
+
+
+class StressAwareFilter:
+    """Applies the filter in the order of each cluster's stress level. The last score has no tolerance."""
+
+    def __init__(self, settings: DecisionSettings, relative: bool = False) -> None:
+        levels = list(settings.levels.values())
+        depth = max(len(level.order) for level in levels)
+        # A short order repeats its last stage, which changes nothing.
+        names = [level.order + level.order[-1:] * (depth - len(level.order)) for level in levels]
+        self._orders = np.array([[STAGES.index(name) for name in order] for order in names])
+        self._tolerances = np.append(settings.tolerances.array, HINT_TOLERANCE)[self._orders]
+        self._tolerances[self._orders == self._orders[:, -1:]] = 0
+        self._relative = relative & (self._orders < len(SCORES))
+
+    def survivors(
+        self, scores: np.ndarray, hint: np.ndarray, candidates: np.ndarray, level: np.ndarray
+    ) -> np.ndarray:
+        """scores [B, N, 3], hint and candidates [B, N], level [B] -> [stages, B, N]"""
+        columns = np.concatenate([scores.transpose(2, 0, 1), hint[None]])
+        stages = columns[self._orders[level].T, np.arange(len(level))]
+        return lexicographic(stages, self._tolerances[level].T, candidates, self._relative[level].T)
+
+
+@kernel
+def _drop_only_host(
+    candidates: np.ndarray, present: np.ndarray, replicas: np.ndarray, hint: np.ndarray, job: np.ndarray
+) -> None:
+    for cluster in range(len(candidates)):
+        host, hosts = -1, 0
+        for node in range(candidates.shape[1]):
+            if present[cluster, node] and replicas[cluster, node] > 0:
+                host, hosts = node, hosts + 1
+        if job[cluster] or hosts != 1:
+            continue
+        for node in range(candidates.shape[1]):
+            as_welcome = hint[cluster, node] >= hint[cluster, host] - HINT_TOLERANCE
+            if node != host and candidates[cluster, node] and as_welcome:
+                candidates[cluster, host] = False
+                break
+
+
+def guarded(view: View) -> np.ndarray:
+    """[B, N]: the feasible nodes, less one that holds all of a service's replicas.
+
+    That node stays if it is the only choice, or if the pod's hint prefers it to all others.
+    """
+    candidates = view.pod.feasible.copy()
+    _drop_only_host(candidates, view.nodes.present, view.pod.replicas, view.pod.hint, view.pod.job)
+    return candidates

@@ -1,0 +1,80 @@
+"""Observations as one graph of nodes, racks, zones and clusters, without the empty slots."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from agmarl.cluster.view import UNKNOWN
+from agmarl.compiled import compiled
+from agmarl.decision.observation import Observation
+
+
+class Graph(NamedTuple):
+    """M present nodes, C candidates, R racks and Z zones of B decisions, as arrays or tensors."""
+
+    node: Any  # [M, NODE_FEATURES]
+    placement: Any  # [C, PLACEMENT_FEATURES]
+    context: Any  # [B, CONTEXT_FEATURES]
+    node_rack: Any  # [M]
+    rack_zone: Any  # [R]
+    zone_cluster: Any  # [Z]
+    candidate_node: Any  # [C]
+
+
+class Slots(NamedTuple):
+    """Where a graph's rows came from, as indices into the flattened [decisions, N] arrays."""
+
+    nodes: np.ndarray  # [M]
+    candidates: np.ndarray  # [C]
+
+
+@compiled
+def _link(
+    rows: np.ndarray, present: np.ndarray, candidates: np.ndarray, rack: np.ndarray, zone: np.ndarray
+) -> tuple[np.ndarray, ...]:
+    slots = present.shape[1]
+    out = np.empty((5, len(rows) * slots), np.int64)
+    node_slot, node_rack, rack_zone, zone_cluster, candidate_node = out[0], out[1], out[2], out[3], out[4]
+    # Nodes of an unknown rack share one stand-in for each zone, after the real racks.
+    rack_index, zone_index = np.empty(2 * slots + 1, np.int64), np.empty(slots + 1, np.int64)
+    nodes = racks = zones = chosen = 0
+    for cluster, row in enumerate(rows):
+        rack_index.fill(-1)
+        zone_index.fill(-1)
+        for slot in range(slots):
+            if not present[row, slot]:
+                continue
+            zone_key = slots if zone[row, slot] == UNKNOWN else zone[row, slot]
+            rack_key = slots + zone_key if rack[row, slot] == UNKNOWN else rack[row, slot]
+            if zone_index[zone_key] < 0:
+                zone_index[zone_key], zone_cluster[zones] = zones, cluster
+                zones += 1
+            if rack_index[rack_key] < 0:
+                rack_index[rack_key], rack_zone[racks] = racks, zone_index[zone_key]
+                racks += 1
+            node_slot[nodes], node_rack[nodes] = row * slots + slot, rack_index[rack_key]
+            if candidates[row, slot]:
+                candidate_node[chosen] = nodes
+                chosen += 1
+            nodes += 1
+    return (
+        node_slot[:nodes],
+        node_rack[:nodes],
+        rack_zone[:racks],
+        zone_cluster[:zones],
+        candidate_node[:chosen],
+    )
+
+
+def gather(array: np.ndarray, slots: np.ndarray) -> np.ndarray:
+    """The rows `slots` of an array [decisions, N, ...]."""
+    return array.reshape(-1, *array.shape[2:]).take(slots, axis=0)
+
+
+def pack(seen: Observation, rows: np.ndarray | None = None) -> tuple[Graph, Slots]:
+    """The graph of the decisions `rows`, or of all."""
+    rows = np.arange(len(seen.context)) if rows is None else rows
+    node_slot, *links = _link(rows, seen.present, seen.candidates, seen.rack, seen.zone)
+    slots = Slots(node_slot, node_slot[links[-1]])
+    features = gather(seen.node, slots.nodes), gather(seen.placement, slots.candidates), seen.context[rows]
+    return Graph(*features, *links), slots

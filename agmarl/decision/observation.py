@@ -1,0 +1,59 @@
+"""From a view to what the network reads."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from agmarl.cluster.view import View
+from agmarl.decision.features import CONTEXT_FEATURES, NODE_FEATURES, PLACEMENT_FEATURES, fill_features
+from agmarl.decision.filter import guarded
+from agmarl.decision.goal import OBJECTIVES
+from agmarl.decision.settings import DecisionSettings
+from agmarl.decision.stress import StressMeter
+
+
+class Observation(NamedTuple):
+    """B decisions on N node slots. Rows of absent nodes, and placements on infeasible ones, are 0."""
+
+    node: np.ndarray  # [B, N, NODE_FEATURES]
+    placement: np.ndarray  # [B, N, PLACEMENT_FEATURES]
+    context: np.ndarray  # [B, CONTEXT_FEATURES]
+    present: np.ndarray  # [B, N]
+    candidates: np.ndarray  # [B, N]: feasible, and past the guard
+    rack: np.ndarray  # [B, N]
+    zone: np.ndarray  # [B, N]
+    stress: np.ndarray  # [B]
+    level: np.ndarray  # [B]
+    may_wait: np.ndarray  # [B]
+
+
+class Observer:
+    """Keeps each cluster's stress level from one decision to the next."""
+
+    def __init__(self, settings: DecisionSettings) -> None:
+        self._guard = settings.guard
+        self._top_level = max(len(settings.levels) - 1, 1)
+        self._meter = StressMeter(settings)
+
+    def observe(self, view: View, goal: np.ndarray) -> Observation:
+        """`goal` holds normalized weights, [objectives] or [B, objectives]. The result shares no memory."""
+        shape = view.nodes.present.shape
+        stress, level = self._meter.read(view)
+        node = np.zeros((*shape, len(NODE_FEATURES)), np.float32)
+        placement = np.zeros((*shape, len(PLACEMENT_FEATURES)), np.float32)
+        context = np.zeros((shape[0], len(CONTEXT_FEATURES)), np.float32)
+        fill_features(view, stress, level / self._top_level, node, placement, context)
+        context[:, -len(OBJECTIVES) :] = 2 * goal / (goal + 1) - 1
+        active = view.cluster.active[:, None]
+        return Observation(
+            node=node,
+            placement=placement,
+            context=context,
+            present=view.nodes.present & active,
+            candidates=(guarded(view) if self._guard else view.pod.feasible) & active,
+            rack=view.nodes.rack.copy(),
+            zone=view.nodes.zone.copy(),
+            stress=stress,
+            level=level,
+            may_wait=view.pod.may_wait.copy(),
+        )

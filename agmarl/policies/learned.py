@@ -1,0 +1,107 @@
+"""A trained network behind the guard and the filter."""
+
+from collections.abc import Callable, Mapping
+from typing import NamedTuple
+
+import numpy as np
+import onnxruntime
+
+from agmarl.cluster.choice import WAIT, Choice, Policy, pick_among
+from agmarl.cluster.view import View
+from agmarl.decision.filter import StressAwareFilter
+from agmarl.decision.goal import SCORES, Goal
+from agmarl.decision.graph import Graph, pack
+from agmarl.decision.observation import Observation, Observer
+from agmarl.decision.settings import DecisionSettings
+from agmarl.errors import InputError
+from agmarl.policies.bundle import FEATURES, NETWORK, Bundle
+
+# Gives [candidates, 4]: FT, UTIL, COST and the node's vote for waiting.
+Network = Callable[[Graph], np.ndarray]
+OUTPUTS = len(SCORES) + 1
+
+
+class Decision(NamedTuple):
+    """A choice with its reasons, for B clusters."""
+
+    node: np.ndarray  # [B]: a slot, or WAIT
+    stress: np.ndarray  # [B]
+    level: list[str]  # [B]
+    order: list[list[str]]  # [B]: the stages, by name
+    scores: np.ndarray  # [B, N, 3]; 0 for a node that is no candidate
+    candidates: np.ndarray  # [B, N]: feasible, and past the guard
+    survivors: np.ndarray  # [stages, B, N]: who is left after each stage
+
+
+def wants_to_wait(seen: Observation, votes: np.ndarray) -> np.ndarray:
+    """[B]. A pod waits only if every candidate's vote [B, N] is above 0."""
+    return seen.may_wait & ((votes > 0) | ~seen.candidates).all(axis=1)
+
+
+class NetworkPolicy(Policy):
+    def __init__(self, network: Network, settings: DecisionSettings, goal: Goal) -> None:
+        self._network = network
+        self._levels = list(settings.levels.items())
+        self._observer = Observer(settings)
+        self._filter = StressAwareFilter(settings)
+        self._goal = goal.weights
+
+    def decide(self, view: View) -> Decision:
+        seen = self._observer.observe(view, self._goal)
+        graph, slots = pack(seen)
+        outputs = np.zeros((*seen.present.shape, OUTPUTS), np.float32)
+        if len(slots.candidates):
+            outputs.reshape(-1, OUTPUTS)[slots.candidates] = self._network(graph)
+        if not np.isfinite(outputs).all():
+            raise FloatingPointError("the policy's network gave a score that is not finite")
+        scores = outputs[..., :-1]
+        survivors = self._filter.survivors(scores, view.pod.hint, seen.candidates, seen.level)
+        winner = pick_among(survivors[-1], view.cluster.luck)
+        levels = [self._levels[level] for level in seen.level]
+        return Decision(
+            node=np.where(wants_to_wait(seen, outputs[..., -1]), WAIT, winner),
+            stress=seen.stress,
+            level=[name for name, _ in levels],
+            order=[level.order for _, level in levels],
+            scores=scores,
+            candidates=seen.candidates,
+            survivors=survivors,
+        )
+
+    def choose(self, view: View) -> Choice:
+        return Choice(self.decide(view).node)
+
+
+class OnnxNetwork:
+    def __init__(self, bundle: Bundle) -> None:
+        options = onnxruntime.SessionOptions()
+        # More threads only add latency at these sizes, and make sums depend on their timing.
+        options.intra_op_num_threads = options.inter_op_num_threads = 1
+        options.log_severity_level = 3
+        try:
+            self._session = onnxruntime.InferenceSession(bundle.network, options, ["CPUExecutionProvider"])
+        except Exception as error:  # onnxruntime's errors share no base class
+            raise InputError(f"{bundle.path / NETWORK}: cannot be loaded ({error})") from None
+        shapes = {each.name: each.shape for each in self._session.get_inputs()}
+        self._inputs = list(shapes)
+        self._columns = {}
+        for group, known in FEATURES.items():
+            names = bundle.manifest.features[group]
+            if group in shapes and shapes[group][1] != len(names):
+                raise InputError(f"{bundle.path}: the network does not take the manifest's {group} features")
+            if tuple(names) != known:
+                self._columns[group] = [known.index(name) for name in names]
+
+    def __call__(self, graph: Graph) -> np.ndarray:
+        feed = {name: getattr(graph, name) for name in self._inputs}
+        for group in self._columns.keys() & feed.keys():
+            feed[group] = feed[group].take(self._columns[group], axis=1)
+        return self._session.run(None, feed)[0]
+
+
+class LearnedPolicy(NetworkPolicy):
+    """A bundle as a policy. `goal` replaces weights of the bundle's goal, by objective."""
+
+    def __init__(self, bundle: Bundle, goal: Mapping[str, float] | None = None) -> None:
+        manifest = bundle.manifest
+        super().__init__(OnnxNetwork(bundle), manifest.decision, manifest.goal.changed(goal or {}))

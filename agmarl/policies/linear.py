@@ -1,0 +1,28 @@
+"""A linear score over the learner's own features. With fitted weights it is the baseline `tuned`."""
+
+import numpy as np
+
+from agmarl.cluster.choice import Choice, Policy, hinted_nodes, pick_best
+from agmarl.cluster.view import View
+from agmarl.decision.features import NODE_FEATURES, PLACEMENT_FEATURES
+from agmarl.decision.goal import Goal
+from agmarl.decision.observation import Observer
+from agmarl.decision.settings import DecisionSettings
+
+# The context is the same for all nodes, so it cannot change a linear ranking.
+LINEAR_FEATURES = NODE_FEATURES + PLACEMENT_FEATURES
+
+
+class LinearPolicy(Policy):
+    def __init__(self, weights: np.ndarray) -> None:
+        """`weights` is [LINEAR_FEATURES], or one such row for each cluster."""
+        self._node, self._placement = np.split(
+            weights.astype(np.float32)[..., None], [len(NODE_FEATURES)], -2
+        )
+        self._observer = Observer(DecisionSettings())
+        self._goal = Goal().weights
+
+    def choose(self, view: View) -> Choice:
+        seen = self._observer.observe(view, self._goal)
+        scores = (seen.node @ self._node + seen.placement @ self._placement)[..., 0]
+        return Choice(pick_best(scores, seen.candidates & hinted_nodes(view), view.cluster.luck))
