@@ -1,6 +1,7 @@
 """`agmarl inspect`: what was understood of a cluster's files, and what was assumed."""
 
 import argparse
+import io
 import sys
 from collections import defaultdict
 from collections.abc import Sequence
@@ -11,12 +12,13 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from agmarl.cluster.arrays import prices
 from agmarl.cluster.objects import GIB, MILLI, Node, Pod, Snapshot
 from agmarl.inputs.reader import read_snapshot
 from agmarl.inputs.text import printable
 
 _ROWS = 40
-_NUMERIC = ("CPU", "GiB", "GPU", "pods", "price/h", "priority")
+_NUMERIC = ("CPU", "GiB", "GPU", "pods", "price/h", "priority", "arrival s", "duration s")
 _PIPE_WIDTH = 1000  # rows that go to a file or to grep are not wrapped
 
 
@@ -51,7 +53,7 @@ def _node_row(node: Node, pods: list[Pod]) -> dict[str, str]:
         "zone": node.zone,
         "rack": node.rack,
         "type": node.instance_type,
-        "price/h": "" if node.price is None else f"{node.price:.4g}",
+        "price/h": f"~{prices([node])[0]:.3f}" if node.price is None else f"{node.price:g}",
         "state": ", ".join(remarks + [f"{taint.key}:{taint.effect}" for taint in node.taints]),
     }
 
@@ -64,6 +66,8 @@ def _pod_row(pod: Pod) -> dict[str, str]:
         "GiB": _amount(memory),
         "GPU": _amount(gpu) if gpu else "",
         "priority": str(pod.priority or ""),
+        "arrival s": "" if pod.arrival is None else _amount(pod.arrival),
+        "duration s": "" if pod.duration is None else _amount(pod.duration),
         "node": pod.node or "(pending)",
         "tenant": "" if pod.tenant == pod.namespace else pod.tenant,
         "hint": pod.hint,
@@ -86,6 +90,8 @@ def _total(cpu: float, memory: float, gpus: float) -> str:
 
 
 def _print_tables(snapshot: Snapshot, limit: int | None) -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a name may hold letters that the terminal's encoding lacks
+        sys.stdout.reconfigure(errors="backslashreplace")
     console = Console(width=None if sys.stdout.isatty() else _PIPE_WIDTH)
     nodes, pods = snapshot.nodes, snapshot.pods
     residents = defaultdict(list)
@@ -113,7 +119,7 @@ def run(arguments: list[str]) -> None:
         "files",
         nargs="+",
         metavar="FILE",
-        help="kubectl output, manifests, a table, a folder, or - for a pipe",
+        help="kubectl output, manifests, a table of nodes, pods or prices, a folder, or - for a pipe",
     )
     parser.add_argument("--json", action="store_true", help="print every field of every node and pod as JSON")
     parser.add_argument("--all", action="store_true", help=f"list all rows, not only the first {_ROWS}")

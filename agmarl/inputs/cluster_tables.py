@@ -4,27 +4,36 @@ import re
 import unicodedata
 from collections.abc import Iterator
 from pathlib import PurePath
-from typing import Literal, NamedTuple
+from typing import Literal
 
 from agmarl.cluster.objects import MILLI, Node, NodeRules, Pod
 from agmarl.inputs.columns import CPU_UNITS, MEMORY_UNITS, PER_HOUR, SECONDS, Amount, Column, flag
 from agmarl.inputs.constraints import HOST_LABEL
 from agmarl.inputs.kubernetes import DEFAULT_POD_LIMIT
+from agmarl.inputs.prices import PriceKey
 from agmarl.inputs.tables import Row, Table
 from agmarl.inputs.text import quoted
 
+_PRICE_NAMES = "price cost hourly hourlyprice hourlycost hourlyrate ondemand ondemandprice usd"
+
+
+def _time(names: str) -> Amount:
+    return Amount(names, SECONDS, "90, 5m or 2025-01-31T08:00Z", default_unit="seconds", dates=True)
+
+
 _AMOUNTS = {
-    "cpu": Amount("cpu cpus vcpu vcpus cores", CPU_UNITS, "2, 0.5 or 500m"),
-    "memory": Amount("memory ram mem", MEMORY_UNITS, "4, 0.5 or 512Mi"),
+    "cpu": Amount("cpu cpus vcpu vcpus cores", CPU_UNITS, "2, 0.5 or 500m", default_unit="cores"),
+    "memory": Amount("memory ram mem", MEMORY_UNITS, "4, 0.5 or 512Mi", default_unit="GiB"),
     "gpu": Amount("gpu gpus numgpu numgpus gpucount"),
     "gpu_milli": Amount("gpumilli", example="500"),
     "pod_limit": Amount("pods maxpods podlimit", example="110"),
-    "price": Amount("price cost hourlyprice hourlycost", PER_HOUR, "0.19"),
-    "priority": Amount("priority", example="1000"),
-    "arrival": Amount("arrival arrivaltime creationtime submittime", SECONDS, "90, 5m or 2025-01-31T08:00Z"),
-    "duration": Amount("duration runtime lifetime", SECONDS, "90, 5m or 2h"),
-    "start": Amount("scheduledtime", SECONDS, "90"),
-    "end": Amount("deletiontime endtime", SECONDS, "90"),
+    "price": Amount(_PRICE_NAMES, PER_HOUR, "0.19", default_unit="a price per hour"),
+    "spot_price": Amount("spotprice spotcost", PER_HOUR, "0.07", default_unit="a price per hour"),
+    "priority": Amount("priority", example="1000", signed=True),
+    "arrival": _time("arrival arrivaltime creationtime submittime"),
+    "duration": Amount("duration runtime lifetime", SECONDS, "90, 5m or 2h", default_unit="seconds"),
+    "start": _time("scheduledtime"),
+    "end": _time("deletiontime endtime"),
 }
 _TEXTS = {
     "name": ("name", "id"),
@@ -36,6 +45,7 @@ _TEXTS = {
     "zone": ("zone", "availabilityzone"),
     "rack": ("rack",),
     "instance_type": ("instancetype", "machinetype"),
+    "priced": ("type", "instance", "nodetype", "vmsize", "sku"),  # too vague for any but a price table
     "spot": ("spot", "capacitytype"),
     "tenant": ("tenant", "team", "namespace"),
     "application": ("application", "app", "appname"),
@@ -45,13 +55,8 @@ _OF_PODS = ("gpu_milli", "priority", "arrival", "duration", "tenant", "applicati
 _OF_NODES = ("pod_limit", "price", "region", "zone", "rack", "instance_type", "spot")
 
 
-class PriceKey(NamedTuple):
-    name: str  # of a node or an instance type
-    spot: bool | None  # None: either
-
-
 def is_known_column(key: str) -> bool:
-    return any(key in names for names in _TEXTS.values()) or any(key in a.factors for a in _AMOUNTS.values())
+    return any(key in names for names in _TEXTS.values()) or any(key in a.keys for a in _AMOUNTS.values())
 
 
 class ClusterTable:
@@ -66,7 +71,7 @@ class ClusterTable:
         return any(self._columns[field] is not None for field in fields)
 
     def _kind(self) -> Literal["nodes", "pods", "prices"]:
-        if self._has("price") and self._has("name", "node", "instance_type"):
+        if self._has("price", "spot_price") and self._has("name", "node", "instance_type", "priced"):
             sizeless = not self._has("cpu", "memory")
             if sizeless or not self._has("name", "node", "pod"):
                 return "prices"
@@ -75,19 +80,28 @@ class ClusterTable:
                 raise self._table.error(
                     f"there is no column {field!r}; add it, or rename the one that holds it"
                 )
-        if self._has("pod") or (self._has("name") and self._has("node") and not self._has(*_OF_NODES)):
+        if self._has("pod"):
             return "pods"
-        if self._has("node"):
-            return "nodes"
-        if not self._has("name"):
+        if self._has("name"):
+            return self._guessed_kind()
+        if not self._has("node"):
             raise self._table.error("no column names the rows; add one called 'node' or 'pod'")
-        if self._has(*_OF_PODS) != self._has(*_OF_NODES):
-            return "pods" if self._has(*_OF_PODS) else "nodes"
+        return "nodes"
+
+    def _guessed_kind(self) -> Literal["nodes", "pods"]:
+        """For rows that go by `name` or `id`, which could be either."""
         words = set(re.findall("node|pod", PurePath(self._table.name).name.lower()))
-        if len(words) != 1:
+        if self._has(*_OF_PODS) != self._has(*_OF_NODES):
+            of_pods, reason = self._has(*_OF_PODS), "its columns"
+        elif len(words) == 1:
+            of_pods, reason = "pod" in words, "the file's name"
+        elif self._has("node"):  # `name,node` is a pod and its place; `id,node` is a numbered list of nodes
+            of_pods, reason = "name" in self._table.keys, "its columns"
+        else:
             raise self._table.error("these could be nodes or pods; call the column of names 'node' or 'pod'")
-        self._table.notes.append(f"{self._table.name}: taken for {min(words)}s because of the file's name")
-        return "pods" if "pod" in words else "nodes"
+        kind: Literal["nodes", "pods"] = "pods" if of_pods else "nodes"
+        self._table.notes.append(f"{self._table.name}: taken for {kind} because of {reason}")
+        return kind
 
     def _text(self, row: Row, field: str) -> str:
         column = self._columns[field]
@@ -108,6 +122,18 @@ class ClusterTable:
                     column, f"{quoted(name)} is also in row {lines[name]}; give each its own name"
                 )
             yield name, row
+        self._note_units()
+
+    def _note_units(self) -> None:
+        assumed = [
+            f"{quoted(self._table.headings[column.index])} as {column.assumed_unit}"
+            for column in self._amounts.values()
+            if column.index is not None and column.assumed_unit
+        ]
+        if assumed:
+            self._table.notes.append(
+                f"{self._table.name}: numbers without a unit read in {', '.join(assumed)}"
+            )
 
     def nodes(self) -> Iterator[Node]:
         amounts = self._amounts
@@ -180,6 +206,9 @@ class ClusterTable:
                 duration=duration,
             )
             pods.append(pod)
+        times = [amounts[field] for field in ("arrival", "start", "end")]
+        if any(each.has_dates for each in times) and any(each.has_numbers for each in times):
+            raise self._table.error("the times below mix dates and seconds; write them all in one way")
         if amounts["arrival"].has_dates:
             first = min(pod.arrival for pod in pods if pod.arrival is not None)
             for pod in pods:
@@ -188,9 +217,10 @@ class ClusterTable:
 
     def prices(self) -> dict[PriceKey, float]:
         prices: dict[PriceKey, float] = {}
-        for name, row in self._named_rows(("node", "instance_type", "name"), ("price", "spot")):
-            price = self._amounts["price"].value(row)
-            key = PriceKey(name, flag(row, self._columns["spot"]))
-            if price is not None and prices.setdefault(key, price) != price:
-                raise row.error(self._columns["price"], f"{quoted(name)} has another price above; keep one")
+        names = "node", "instance_type", "priced", "name"
+        for name, row in self._named_rows(names, ("price", "spot_price", "spot")):
+            for field, spot in (("price", flag(row, self._columns["spot"])), ("spot_price", True)):
+                price = self._amounts[field].value(row)
+                if price is not None and prices.setdefault(PriceKey(name.lower(), spot), price) != price:
+                    raise row.error(self._columns[field], f"{quoted(name)} has two prices; keep one")
         return prices

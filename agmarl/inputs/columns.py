@@ -13,6 +13,7 @@ from agmarl.inputs.text import quoted
 
 _WITH_UNIT = re.compile(r"[$€£]?\s*(.*?[\d.])\s*([A-Za-z]*)\s*[$€£]?", re.DOTALL)
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
+_DIGITS = re.compile(r"[\d\s.,'eE+\u2212-]+")
 _MAX_CELL = 64
 _ROLES = ("", "request", "requests", "requested", "allocatable", "capacity", "total")
 _YES, _NO = ("true", "yes", "y", "1", "spot"), ("false", "no", "n", "0", "on-demand", "on_demand", "ondemand")
@@ -44,51 +45,62 @@ PER_HOUR = {
 class Amount:
     """A kind of column: any of `names`, then perhaps a word such as `request`, then perhaps a unit."""
 
-    def __init__(self, names: str, units: Mapping[str, float] | None = None, example: str = "2") -> None:
+    def __init__(
+        self,
+        names: str,
+        units: Mapping[str, float] | None = None,
+        example: str = "2",
+        *,
+        default_unit: str = "",
+        signed: bool = False,
+        dates: bool = False,
+    ) -> None:
         self.names = names.split()
         self.units = units or {"": 1}
         self.example = example
+        self.default_unit = default_unit  # in words, where a reader could have expected another
+        self.signed = signed
+        self.dates = dates
 
     @cached_property
-    def factors(self) -> dict[str, float]:
-        """The unit that each accepted column key stands for."""
-        return {
-            name + role + unit: factor
-            for name in self.names
-            for role in _ROLES
-            for unit, factor in self.units.items()
-        }
+    def keys(self) -> dict[str, str]:
+        """The unit that each accepted column key names."""
+        return {name + role + unit: unit for name in self.names for role in _ROLES for unit in self.units}
 
 
 class Column:
     """The column of one table that holds an `Amount`, if it has one."""
 
     def __init__(self, table: Table, amount: Amount) -> None:
-        found = [index for index, key in enumerate(table.keys) if key in amount.factors]
+        found = [index for index, key in enumerate(table.keys) if key in amount.keys]
         if len(found) > 1:
             first, second = (quoted(table.headings[index]) for index in found[:2])
             raise table.error(f"both {first} and {second} could be the {amount.names[0]}; rename one")
         self.index = found[0] if found else None
-        self.has_dates = False
+        self.has_dates = self.has_numbers = False
+        self.assumed_unit = ""
         self._amount = amount
-        self._factor = amount.factors[table.keys[found[0]]] if found else 1
+        self._unit = amount.keys[table.keys[found[0]]] if found else ""
 
     def value(self, row: Row) -> float | None:
         if self.index is None or row.is_empty(self.index):
             return None
         cell = row.text(self.index)
-        if self._amount.units is SECONDS and _ISO_DATE.match(cell):
+        if self._amount.dates and _ISO_DATE.match(cell):
             return self._moment(row, cell)
         found = _WITH_UNIT.fullmatch(cell) if len(cell) <= _MAX_CELL else None
         # To Kubernetes, memory of `512m` is half a byte. Nobody means that, so it is not guessed.
         is_millibytes = found and found[2] == "m" and self._amount.units is MEMORY_UNITS
-        if not found or is_millibytes or found[2].lower() not in self._amount.units:
+        is_number = found and _DIGITS.fullmatch(found[1])
+        if not found or not is_number or is_millibytes or found[2].lower() not in self._amount.units:
             raise row.error(
                 self.index, f"{quoted(cell)} is not understood; write it like {self._amount.example}"
             )
-        factor = self._amount.units[found[2].lower()] if found[2] else self._factor
-        value = row.parse(found[1], self.index) * factor
-        if abs(value) > MAX_AMOUNT or (value < 0 and self._amount.names != ["priority"]):
+        self.has_numbers = True
+        if not (unit := found[2].lower() or self._unit):
+            self.assumed_unit = self._amount.default_unit
+        value = row.parse(found[1], self.index) * self._amount.units[unit]
+        if abs(value) > MAX_AMOUNT or (value < 0 and not self._amount.signed):
             raise row.error(
                 self.index, f"{quoted(cell)} is out of range; write it like {self._amount.example}"
             )

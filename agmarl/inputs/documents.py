@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 import msgspec
-from msgspec import Raw, Struct
+from msgspec import UNSET, Raw, Struct, UnsetType
 
 from agmarl.errors import InputError
 from agmarl.inputs.text import Text, printable, quoted
@@ -22,7 +22,6 @@ _LOOK_AHEAD = 2**18
 _LOGS_START, _LOGS_END = b"==== START logs for ", b"==== END logs for "
 _BLANK = bytes(byte if byte == ord("\n") else ord(" ") for byte in range(256))
 _BUILT_IN_GROUPS = ("", "apps", "batch", "extensions", "scheduling.k8s.io")
-_ABSENT = Raw()
 
 
 class Item(NamedTuple):
@@ -36,18 +35,18 @@ class Item(NamedTuple):
             match msgspec.json.decode(self.json):
                 case {"metadata": {"name": str(name)} as metadata} if name:
                     namespace = metadata.get("namespace")
-                    return f"{self.kind} {quoted(f'{namespace}/{name}' if namespace else name)}"
-        return f"object {self.number} ({self.kind})"
+                    return f"{printable(self.kind)} {quoted(f'{namespace}/{name}' if namespace else name)}"
+        return f"object {self.number} ({printable(self.kind)})"
 
 
 class _Head(Struct, rename="camel"):
     kind: str | None = None
     api_version: str | None = None
-    items: Raw = _ABSENT
+    # Only a list makes the object a List. Custom resources may use the name for anything else.
+    items: list[Raw] | dict[str, Raw] | str | float | bool | UnsetType | None = UNSET
 
 
 _HEAD = msgspec.json.Decoder(_Head | list[Raw] | None)
-_ITEMS = msgspec.json.Decoder(list[Raw] | None)
 _DOCUMENTS = msgspec.json.Decoder(Raw)
 
 
@@ -100,10 +99,12 @@ def _flattened(documents: Iterable[Raw], listed_kind: str = "", depth: int = 0) 
         kind = head.kind or listed_kind
         group = (head.api_version or "").rpartition("/")[0]
         suffix = "" if group in _BUILT_IN_GROUPS else f".{group}"
-        if (head.items and not kind) or kind.endswith("List"):
-            item_kind = kind.removesuffix("List")
-            items = _ITEMS.decode(head.items) if head.items else None
-            yield from _flattened(items or [], item_kind and item_kind + suffix, depth + 1)
+        if isinstance(head.items, list):
+            item_kind = kind.removesuffix("List") if kind.endswith("List") else ""
+            yield from _flattened(head.items, item_kind and item_kind + suffix, depth + 1)
+        elif not suffix and (kind.endswith("List") or (not kind and head.items is not UNSET)):
+            if head.items not in (UNSET, None):
+                raise msgspec.ValidationError("`items` is not a list")
         else:
             yield (kind + suffix if kind else _kind_by_shape(json)), json
 

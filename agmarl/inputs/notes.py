@@ -20,8 +20,6 @@ class Notes:
 
     def add_about(self, nodes: Collection[Node], pods: Collection[Pod]) -> None:
         for node in nodes:
-            if node.price is None:
-                self.add("nodes without a price, which get the default rates", node.name)
             if not (node.cpu_milli and node.memory_bytes):
                 self.add("nodes without CPU or without memory", node.name)
         names = {node.name for node in nodes}

@@ -11,28 +11,36 @@ from msgspec.structs import replace
 from agmarl.cluster.objects import Node, Pod, Snapshot
 from agmarl.errors import InputError
 from agmarl.inputs import kubernetes, manifests, schema
-from agmarl.inputs.cluster_tables import ClusterTable, PriceKey, is_known_column
+from agmarl.inputs.cluster_tables import ClusterTable, is_known_column
 from agmarl.inputs.documents import Item, holds_objects, read_items
 from agmarl.inputs.notes import Notes
+from agmarl.inputs.prices import PriceKey, set_prices
 from agmarl.inputs.settings import DEFAULT_SETTINGS, Settings
 from agmarl.inputs.tables import NoHeaderError, Table
 from agmarl.inputs.text import STANDARD_INPUT, Source, Text, printable, quoted, read_text
 
 MAX_NODES = 100_000
 MAX_PODS = 2_000_000
+MAX_GPUS = 64  # per node: the devices that a pod holds are the bits of one integer
 
 _SUFFIXES = (".json", ".yaml", ".yml", ".csv", ".tsv")
+_KINDS = {kind.lower(): kind for kind in ("Node", "Pod", "PriorityClass", *manifests.WORKLOAD_KINDS)}
 
 
 class _Template(NamedTuple):
     pod: Pod
     replicas: int
     priority_class: str | None  # None where the priority is given as a number
-    place: str
+    kind: str
+    file: str
 
 
 def _unresolved_class(spec: schema.PodSpec) -> str | None:
     return spec.priority_class_name if spec.priority is None else None
+
+
+def _conflict(earlier: str) -> InputError:
+    return InputError(f"it is also in {earlier}, with other content; give only one of the two")
 
 
 class _Collector:
@@ -47,12 +55,15 @@ class _Collector:
         self._with_pods: set[tuple[str, str, str]] = set()
         self._priorities = dict(kubernetes.SYSTEM_PRIORITIES)  # the global default has the empty name
         self._class_of: dict[str, str] = {}
-        self._prices: dict[PriceKey, float] = {}
+        self._prices = {PriceKey(name.lower(), None): price for name, price in settings.prices.items()}
+        self._file = ""  # the one being read
+        self._file_of: dict[int, str] = {}  # by the id of a node or pod
         self._other_kinds: Counter[str] = Counter()
         self._file_notes: list[str] = []
         self._notes = Notes()
 
     def read(self, text: Text) -> None:
+        self._file = text.name
         if not text.data or text.data.isspace():
             raise InputError(f"{text.name}: it is empty; check the command that wrote it")
         if not holds_objects(text):
@@ -60,7 +71,7 @@ class _Collector:
             return
         for item in read_items(text):
             try:
-                self._read_item(item, text.name)
+                self._read_item(item)
             except InputError as error:
                 raise InputError(f"{text.name}, {item.label()}: {error}") from None
 
@@ -84,7 +95,7 @@ class _Collector:
                     raise InputError(f"{text.name}, {quoted(each.name)}: {error}") from None
         self._file_notes += table.notes
 
-    def _read_item(self, item: Item, file: str) -> None:
+    def _read_item(self, item: Item) -> None:
         if item.kind == "Pod":
             self._read_pod(schema.load(item.json, schema.Pod), item.number)
         elif item.kind == "Node":
@@ -96,15 +107,19 @@ class _Collector:
                 pod,
                 manifests.replica_count(item.kind, workload),
                 _unresolved_class(workload.spec.template.spec),
-                f"{file}, {item.kind} {quoted(pod.key)}",
+                item.kind,
+                self._file,
             )
-            if self._templates.setdefault((item.kind, pod.namespace, pod.name), template)[:3] != template[:3]:
-                raise InputError("it was read before with other content; give only one of the two")
+            known = self._templates.setdefault((item.kind, pod.namespace, pod.name), template)
+            if known._replace(file=self._file) != template:
+                raise _conflict(known.file)
         elif item.kind == "PriorityClass":
             found = schema.load(item.json, schema.PriorityClass)
             self._priorities[found.metadata.name] = found.value
             if found.global_default:
                 self._priorities[""] = found.value
+        elif meant := _KINDS.get(item.kind.strip().lower()):
+            raise InputError(f"Kubernetes has no kind {quoted(item.kind)}; write {meant}")
         else:
             self._other_kinds[item.kind] += 1
 
@@ -131,19 +146,31 @@ class _Collector:
             known = self._nodes.setdefault(new.name, new)
         else:
             known = self._pods.setdefault(new.key, new)
-        if known is not new:
-            if known != new:
-                raise InputError("it was read before with other content; give only one of the two")
+        if known is new:
+            self._file_of[id(new)] = self._file
+        elif known == new:
             self._notes.add("given twice, counted once", new.name)
+        else:
+            raise _conflict(self._file_of[id(known)])
         if len(self._nodes) > MAX_NODES or len(self._pods) > MAX_PODS:
             raise InputError(f"past the limit of {MAX_NODES:,} nodes and {MAX_PODS:,} pods; use a part")
 
+    def _expand_workloads(self) -> None:
+        wanted, total = [], len(self._pods)
+        for workload, template in self._templates.items():
+            if workload in self._with_pods:
+                self._notes.add("workloads not expanded, as their pods are in the files", template.pod.key)
+                continue
+            wanted.append(template)
+            if (total := total + template.replicas) > MAX_PODS:
+                raise InputError(
+                    f"{template.file}, {template.kind} {quoted(template.pod.key)}: "
+                    f"{template.replicas:,} replicas pass the limit of {MAX_PODS:,} pods in all; use fewer"
+                )
+        for template in wanted:
+            self._expand(template)
+
     def _expand(self, template: _Template) -> None:
-        if len(self._pods) + template.replicas > MAX_PODS:
-            raise InputError(
-                f"{template.place}: {template.replicas:,} replicas pass the limit of {MAX_PODS:,} pods; "
-                "use fewer"
-            )
         ordinal, wanted = 0, len(self._pods) + template.replicas
         while len(self._pods) < wanted:  # a name that is taken is skipped
             pod = replace(template.pod, name=f"{template.pod.name}-{ordinal}")
@@ -159,23 +186,18 @@ class _Collector:
                     f"pods given priority 0, as PriorityClass {quoted(name)} is not in the files", key
                 )
 
-    def _set_prices(self) -> None:
-        prices = {PriceKey(name, None): price for name, price in self._settings.prices.items()} | self._prices
+    def _limit_gpus(self) -> None:
         for node in self._nodes.values():
-            keys = (
-                PriceKey(name, spot) for name in (node.name, node.instance_type) for spot in (node.spot, None)
-            )
-            node.price = next((prices[key] for key in keys if key in prices), node.price)
+            if node.gpus > MAX_GPUS:  # time slicing can multiply them
+                node.gpus = MAX_GPUS
+                self._notes.add(f"nodes of whose GPUs only {MAX_GPUS} are counted", node.name)
 
     def snapshot(self) -> Snapshot:
-        for workload, template in self._templates.items():
-            if workload in self._with_pods:
-                self._notes.add("workloads not expanded, as their pods are in the files", template.pod.key)
-            else:
-                self._expand(template)
+        self._expand_workloads()
         self._set_priorities()
-        self._set_prices()
+        self._limit_gpus()
         nodes, pods = list(self._nodes.values()), list(self._pods.values())
+        set_prices(nodes, self._prices, self._notes)
         self._notes.add_about(nodes, pods)
         notes = self._file_notes + self._notes.lines()
         if self._other_kinds:

@@ -31,6 +31,8 @@ def _container_requests(container: schema.Container) -> Milli:
 
 
 def _added(first: Milli, second: Milli) -> Milli:
+    if not first or not second:
+        return first | second
     return first | {resource: first.get(resource, 0) + amount for resource, amount in second.items()}
 
 

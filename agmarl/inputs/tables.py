@@ -85,22 +85,31 @@ class Table:
     """A header and the rows below it. `notes` says what was assumed, and is complete after `rows`."""
 
     def __init__(self, text: Text, is_known: Callable[[str], bool]) -> None:
-        """The header is the first line with two names whose `column_key` passes `is_known`."""
+        """The header is the line with the most names, two at least, whose `column_key` passes `is_known`."""
         if len(text.data) > MAX_TABLE_BYTES:
             raise too_large(text.name, MAX_TABLE_BYTES, "a table")
         self.name = text.name
         self.notes: list[str] = []
         self._content = text.decoded(self.notes)
-        self.header_line, self.delimiter, self.headings = self._find_header(is_known)
+        self._is_known = is_known
+        self.header_line, self.delimiter, self.headings = self._find_header()
         self.keys = [column_key(heading) for heading in self.headings]
 
-    def _find_header(self, is_known: Callable[[str], bool]) -> tuple[int, str, list[str]]:
+    def _known(self, cells: list[str]) -> int:
+        return sum(self._is_known(column_key(cell)) for cell in cells)
+
+    def _find_header(self) -> tuple[int, str, list[str]]:
+        header, most = None, 1
         start = io.StringIO(self._content[: 2**17 - 1], newline=None)  # within csv's limit for one field
         for number, line in enumerate(islice(start, _HEADER_WITHIN), 1):
             for delimiter in _DELIMITERS:
                 cells = _trimmed(next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), []))
-                if sum(is_known(column_key(cell)) for cell in cells) >= 2:
-                    return number, delimiter, cells
+                if (known := self._known(cells)) > most:
+                    header, most = (number, delimiter, cells), known
+            if header and header[0] < number and any(c.isdigit() for c in line):
+                break  # the data has begun, so the line above was no title
+        if header:
+            return header
         raise NoHeaderError(f"{self.name}: no row of known column names in its first {_HEADER_WITHIN} lines")
 
     def find(self, *names: str) -> int | None:
@@ -125,7 +134,7 @@ class Table:
         lines = islice(io.StringIO(self._content, newline=None), self.header_line, None)
         # Spaces after a closing quote would be an error to the strict reader.
         reader = csv.reader(
-            (line.rstrip(" \n") + "\n" if not line.startswith("#") else "\n" for line in lines),
+            (line.rstrip(" \n") + "\n" for line in lines),
             delimiter=self.delimiter,
             skipinitialspace=True,
             strict=True,
@@ -133,10 +142,14 @@ class Table:
         line = self.header_line + 1
         try:
             for cells in reader:
-                yield Row(self, line, [cell.strip() for cell in cells])
+                yield Row(self, line, [cell.replace("\xa0", " ").strip() for cell in cells])
                 line = self.header_line + reader.line_num + 1
         except csv.Error as error:
             raise InputError(f"{self.name}, row {line}: {error}; check its quotation marks") from None
+
+    def _is_header(self, row: Row) -> bool:
+        has_digits = any(cell[:1].isdigit() for cell in row.cells)
+        return not has_digits and self._known(row.cells) > max(1, len(row.cells) / 2)
 
     def rows(self) -> Iterator[Row]:
         """The data rows, without empty rows, `#` comments, repeated headers and a row of totals."""
@@ -146,8 +159,13 @@ class Table:
                 raise InputError(f"{self.name}: past the limit of {MAX_ROWS:,} rows; use a part of it")
             if not any(row.cells) or row.cells[:width] == self.headings or row.cells == ["```"]:
                 continue
-            if row.cells[0].lower() in _TOTALS:
+            if row.cells[0].startswith("#"):
+                if len(row.cells) >= width:  # it may have been meant as data
+                    self.notes.append(f"{self.name}, row {row.line}: passed over as a comment")
+            elif row.cells[0].lower() in _TOTALS:
                 self.notes.append(f"{self.name}, row {row.line}: passed over as a row of totals")
+            elif self._is_header(row):
+                raise row.error(None, "a second table starts here; give it a file of its own")
             elif len(row.cells) < width or any(row.cells[width:]):
                 raise row.error(
                     None,
@@ -177,7 +195,7 @@ class NoHeaderError(InputError):
 
 
 def _trimmed(cells: list[str]) -> list[str]:
-    cells = [cell.strip() for cell in cells]
+    cells = [cell.replace("\xa0", " ").strip() for cell in cells]
     while cells and not cells[-1]:
         cells.pop()
     return cells

@@ -105,7 +105,9 @@ def _as_utf8(name: str, chunks: Iterator[bytes]) -> Iterator[bytes]:
     if first.startswith(b"PK\x03\x04"):
         raise InputError(f"{name}: this is a workbook or a zip archive; save the sheet as CSV, or unpack it")
     if b"\0" in first[:256] or first[257:262] == b"ustar":
-        raise InputError(f"{name}: this is not text; give JSON, YAML, CSV or TSV, plain or gzipped")
+        raise InputError(
+            f"{name}: this is not text, or it holds NUL bytes; give JSON, YAML, CSV or TSV, plain or gzipped"
+        )
     return chain([first.removeprefix(codecs.BOM_UTF8)], chunks)
 
 
