@@ -1,0 +1,216 @@
+"""What nodes, pods and workloads mean."""
+
+import pytest
+
+from agmarl.cluster.objects import GIB, PodSelector, Requirement, Taint
+from agmarl.cluster.rules import broken_rule
+from agmarl.inputs.kubernetes import node_from_object, pod_from_object
+from agmarl.inputs.settings import Settings
+from tests.inputs.objects import container, listed, node, pod, sidecar, workload
+
+REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
+WEB = {"labelSelector": {"matchLabels": {"app": "web"}}, "topologyKey": "kubernetes.io/hostname"}
+MIB = 2**20
+
+
+@pytest.mark.parametrize(
+    ("spec", "cpu"),
+    [
+        ({"containers": [container(cpu="1"), container(cpu="250m"), container()]}, 1250),
+        ({"containers": [{"resources": {"limits": {"cpu": 2}}}]}, 2000),
+        ({"containers": [{"resources": {"limits": {"cpu": 2}, "requests": {"cpu": 0}}}]}, 0),
+        ({"initContainers": [container(cpu="2"), container(cpu="3")]}, 3000),
+        ({"initContainers": [container(cpu="100m")]}, 500),
+        ({"initContainers": [sidecar(cpu="1")]}, 1500),
+        ({"initContainers": [sidecar(cpu="1"), container(cpu="2")]}, 3000),
+        ({"initContainers": [container(cpu="2"), sidecar(cpu="1")]}, 2000),
+        ({"resources": {"requests": {"cpu": "4"}}, "overhead": {"cpu": "10m"}}, 4010),
+        ({"resources": {"limits": {"cpu": "4"}}}, 500),
+        ({"resources": {"limits": {"cpu": "4"}}, "containers": [container()]}, 4000),
+    ],
+)
+def test_effective_request(spec, cpu):
+    assert pod_from_object(pod(**spec)).cpu_milli == cpu
+
+
+def test_the_fit_score_counts_a_missing_request_but_not_a_zero():
+    found = pod_from_object(pod(containers=[container(cpu="0"), container(memory="1Mi")]))
+    assert (found.cpu_milli, found.memory_bytes) == (0, MIB)
+    assert (found.scoring_cpu_milli, found.scoring_memory_bytes) == (100, 201 * MIB)
+
+
+def test_gpus_and_extended_resources():
+    amounts = {
+        "cpu": "1",
+        "memory": "1Gi",
+        "nvidia.com/gpu": "2",
+        "example.com/fpga": "3",
+        "hugepages-2Mi": "0",
+    }
+    for_pod = pod_from_object(pod(containers=[container(**amounts)]))
+    for_node = node_from_object(node(allocatable=amounts, labels={"nvidia.com/gpu.product": "T4"}))
+    assert (for_pod.gpu_milli, for_node.gpus, for_node.gpu_model) == (2000, 2, "T4")
+    assert for_pod.extended == for_node.extended == {"example.com/fpga": 3}
+
+
+def test_more_gpus_than_a_node_can_track_are_reported(read):
+    found = read(node(allocatable={"cpu": "1", "memory": "1Gi", "nvidia.com/gpu": "80"}))
+    assert found.nodes[0].gpus == 64
+    assert "nodes of whose GPUs only 64 are counted: 1 (n1)" in found.notes
+
+
+def test_node_state():
+    found = node_from_object(
+        node(
+            spec={"unschedulable": True, "taints": [{"key": "gpu", "effect": "NoExecute"}]},
+            capacity={"cpu": "64"},
+            conditions=[{"type": "Ready", "status": "Unknown"}, {"type": "DiskPressure", "status": "True"}],
+        )
+    )
+    assert (found.cpu_milli, found.memory_bytes, found.pod_limit) == (4000, 16 * GIB, 30)
+    assert (found.cordoned, found.ready, found.pressure) == (True, False, True)
+    assert found.taints == (Taint("gpu", "", "NoExecute"),)
+    assert node_from_object(node(allocatable={}, capacity={"cpu": "64"})).cpu_milli == 64_000
+
+
+@pytest.mark.parametrize(
+    ("key", "spot", "regular"),
+    [
+        ("cloud.google.com/gke-spot", "true", "false"),
+        ("cloud.google.com/gke-preemptible", "true", "false"),
+        ("eks.amazonaws.com/capacityType", "SPOT", "ON_DEMAND"),
+        ("kubernetes.azure.com/scalesetpriority", "spot", "regular"),
+        ("karpenter.sh/capacity-type", "spot", "on-demand"),
+    ],
+)
+def test_spot_labels(key, spot, regular):
+    assert [node_from_object(node(labels={key: value})).spot for value in (spot, regular)] == [True, False]
+
+
+def test_current_labels_come_before_old_ones_and_settings_can_name_others():
+    labels = {
+        "failure-domain.beta.kubernetes.io/zone": "old",
+        "topology.kubernetes.io/zone": "new",
+        "beta.kubernetes.io/instance-type": "m5.large",
+        "cabinet": "c7",
+    }
+    found = node_from_object(node(labels=labels), Settings(rack_labels=("cabinet",)))
+    assert (found.zone, found.instance_type, found.rack) == ("new", "m5.large", "c7")
+
+
+def test_finished_pods_hold_nothing(read):
+    phases = "Succeeded", "Failed", "Running", "Pending"
+    found = read(listed(node(), *(pod(each, status={"phase": each}, nodeName="n1") for each in phases)))
+    assert [each.name for each in found.pods] == ["Running", "Pending"]
+    assert "finished pods, left out: 2 (default/Succeeded, default/Failed)" in found.notes
+
+
+def test_selector_affinity_and_tolerations_reach_the_rules():
+    terms = [{"matchFields": [{"key": "metadata.name", "operator": "In", "values": ["n1"]}]}]
+    rules = pod_from_object(
+        pod(
+            nodeSelector={"disk": "ssd"},
+            tolerations=[{"key": "team", "value": "a"}],
+            affinity={"nodeAffinity": {REQUIRED: {"nodeSelectorTerms": terms}}},
+        )
+    ).rules
+
+    def verdict(name, disk, team):
+        taints = [{"key": "team", "value": team, "effect": "NoSchedule"}]
+        return broken_rule(rules, node_from_object(node(name, {"disk": disk}, spec={"taints": taints})))
+
+    assert verdict("n1", "ssd", "a") is None
+    assert verdict("n2", "ssd", "a") == "node affinity"
+    assert verdict("n1", "hdd", "a") == "node selector"
+    assert verdict("n1", "ssd", "b") == "untolerated taint team"
+
+
+@pytest.mark.parametrize(
+    ("scope", "namespaces"),
+    [
+        ({}, ("default",)),
+        ({"namespaces": ["a"]}, ("a",)),
+        ({"namespaceSelector": {}}, None),
+        ({"namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": "b"}}}, ("b",)),
+    ],
+)
+def test_anti_affinity_by_host(scope, namespaces):
+    found = pod_from_object(pod(affinity={"podAntiAffinity": {REQUIRED: [WEB | scope]}}))
+    assert found.anti_affinity == (PodSelector((Requirement("app", "In", ("web",)),), namespaces),)
+    assert not found.unmodelled
+
+
+@pytest.mark.parametrize(
+    ("spec", "words"),
+    [
+        ({"affinity": {"podAffinity": {REQUIRED: [WEB]}}}, "required pod affinity"),
+        (
+            {"affinity": {"podAntiAffinity": {REQUIRED: [WEB | {"topologyKey": "zone"}]}}},
+            "other than the host",
+        ),
+        ({"topologySpreadConstraints": [{"whenUnsatisfiable": "DoNotSchedule"}]}, "topology spread"),
+        ({"containers": [{"ports": [{"hostPort": 80}]}]}, "host ports"),
+        ({"volumes": [{"name": "v", "persistentVolumeClaim": {"claimName": "c"}}]}, "persistent volumes"),
+        ({"schedulingGates": [{"name": "g"}]}, "scheduling gates"),
+        ({"resourceClaims": [{"name": "c"}]}, "resource claims"),
+        ({"tolerations": [{"key": "k", "operator": "Gt", "value": "1"}]}, "Gt or Lt"),
+        ({"runtimeClassName": "kata"}, "runtime class"),
+    ],
+)
+def test_a_hard_rule_that_is_not_modelled_is_reported(read, spec, words):
+    notes = [note for note in read(pod(**spec)).notes if "not modelled" in note]
+    assert len(notes) == 1 and words in notes[0] and "default/p1" in notes[0]
+
+
+def test_preferences_are_not_reported(read):
+    soft = pod(
+        topologySpreadConstraints=[{"whenUnsatisfiable": "ScheduleAnyway"}],
+        volumes=[{"name": "v", "emptyDir": {}}],
+    )
+    assert read(soft).notes == []
+
+
+@pytest.mark.parametrize(
+    ("manifest", "count"),
+    [
+        (workload(), 1),
+        (workload(replicas=0), 0),
+        (workload("StatefulSet", replicas=3), 3),
+        (workload("Job", parallelism=4), 4),
+        (workload("Job", parallelism=4, completions=5, status={"succeeded": 3}), 2),
+        (workload("Job", suspend=True), 0),
+        (workload("Job", status={"conditions": [{"type": "Complete", "status": "True"}]}), 0),
+        (workload("DaemonSet"), 0),
+    ],
+)
+def test_workloads_expand_to_their_replicas(read, manifest, count):
+    found = [(p.key, p.application, p.cpu_milli, p.job) for p in read(manifest).pods]
+    assert found == [
+        (f"default/web-{i}", "default/web", 500, manifest["kind"] == "Job") for i in range(count)
+    ]
+
+
+def test_a_deployment_is_not_counted_beside_its_own_pods(read):
+    metadata = {
+        "labels": {"pod-template-hash": "abc"},
+        "ownerReferences": [{"kind": "ReplicaSet", "name": "web-abc", "controller": True}],
+    }
+    found = read(workload(replicas=3), pod("web-abc-x", metadata))
+    assert [(each.name, each.application) for each in found.pods] == [("web-abc-x", "default/web")]
+
+
+def test_replicas_do_not_replace_a_pod_of_the_same_name(read):
+    assert [each.name for each in read(pod("web-0"), workload(replicas=2)).pods] == [
+        "web-0",
+        "web-1",
+        "web-2",
+    ]
+
+
+def test_priority_classes_may_come_later_or_be_missing(read):
+    gold = {"apiVersion": "scheduling.k8s.io/v1", "kind": "PriorityClass", "metadata": {"name": "gold"}}
+    found = read(
+        pod(priorityClassName="lost"), workload(pod_spec={"priorityClassName": "gold"}), gold | {"value": 7}
+    )
+    assert [each.priority for each in found.pods] == [0, 7]
+    assert "PriorityClass 'lost' is not in the files" in found.notes[0]
