@@ -1,0 +1,203 @@
+"""Local search: take pods off a few nodes, pack them again with some unplaced ones, keep if no worse."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from agmarl.allocation.packing import NO_POD, UNPLACED, Packing, Problem, fits, inner, place, remove
+from agmarl.cluster.objects import MILLI
+from agmarl.cluster.resources import ANY_DEVICE, GPU
+from agmarl.compiled import kernel
+
+MOST_NODES = 4  # in one move
+MOST_NEWCOMERS = 4  # unplaced pods that one move tries
+MOST_TAKEN = 24  # from one node
+USUALLY_TAKEN = 4
+SEARCHED_NODES = 64  # in looking for a node that suits a pod
+
+
+class Move(NamedTuple):
+    """The nodes and pods of one move, and how to undo it."""
+
+    nodes: np.ndarray
+    pods: np.ndarray
+    old_node: np.ndarray
+    old_device: np.ndarray
+    urgency: np.ndarray
+    sizes: np.ndarray  # [2]: how many nodes and pods are in it
+    gain: np.ndarray  # [levels]; zero between moves
+    random_state: np.ndarray  # [1]
+
+
+@inner
+def _below(move: Move, limit: int) -> int:
+    """A random integer from xorshift64. Numba's own generator is shared by all of a thread's code."""
+    state = move.random_state[0]
+    state ^= state << np.uint64(13)
+    state ^= state >> np.uint64(7)
+    state ^= state << np.uint64(17)
+    move.random_state[0] = state
+    return (np.int64(state >> np.uint64(33)) * limit) >> 31
+
+
+@inner
+def _add_node(move: Move, node: int) -> None:
+    for index in range(move.sizes[0]):
+        if move.nodes[index] == node:
+            return
+    move.nodes[move.sizes[0]] = node
+    move.sizes[0] += 1
+
+
+@inner
+def _add_pod(problem: Problem, packing: Packing, move: Move, pod: int, noise: float) -> None:
+    """Insert the pod by priority, then by its value under `noise`."""
+    urgency = problem.value[pod] * (1.0 - noise) + problem.value[pod] * noise * _below(move, 1024) / 1024
+    index = move.sizes[1]
+    while index > 0:
+        ahead = problem.level[move.pods[index - 1]] - problem.level[pod]
+        if ahead < 0 or (ahead == 0 and move.urgency[index - 1] >= urgency):
+            break
+        move.pods[index], move.urgency[index] = move.pods[index - 1], move.urgency[index - 1]
+        move.old_node[index], move.old_device[index] = move.old_node[index - 1], move.old_device[index - 1]
+        index -= 1
+    move.pods[index], move.urgency[index] = pod, urgency
+    move.old_node[index], move.old_device[index] = packing.node[pod], packing.device[pod]
+    move.sizes[1] += 1
+
+
+@inner
+def _usable_room(problem: Problem, packing: Packing, node: int) -> float:
+    """How many average pods the node could still take."""
+    room = 1e9
+    for resource in range(len(problem.scale)):
+        if problem.scale[resource] > 0 and problem.free[node, resource] > 0:
+            free = float(packing.free[node, resource])
+            if resource == GPU:
+                for left in packing.device_room[node]:
+                    if left < MILLI:
+                        free += left * left / MILLI
+            room = min(room, free * problem.scale[resource])
+    return room
+
+
+@inner
+def _standing(problem: Problem, packing: Packing, move: Move) -> tuple[int, float]:
+    """The cost of the move's nodes, and how well their free room is gathered in few places."""
+    cost, gathered = 0, 0.0
+    for node in move.nodes[: move.sizes[0]]:
+        if packing.residents[node] > 0:
+            cost += problem.price[node]
+        gathered += _usable_room(problem, packing, node) ** 2
+    return cost, gathered
+
+
+@inner
+def _choose(problem: Problem, packing: Packing, move: Move, noise: float) -> None:
+    """Start a move with some unplaced pods and some nodes, of which one may run one of those pods."""
+    nodes = len(packing.free)
+    move.sizes[0] = move.sizes[1] = 0
+    waiting = packing.pool_size[0]
+    for _ in range(min(waiting, _below(move, MOST_NEWCOMERS + 1))):
+        pod = packing.pool[_below(move, waiting)]
+        is_new = True
+        for index in range(move.sizes[1]):
+            is_new &= move.pods[index] != pod
+        if is_new:
+            _add_pod(problem, packing, move, pod, noise)
+    node = _below(move, nodes)
+    if move.sizes[1] > 0:
+        for _ in range(nodes):
+            if problem.allowed[problem.rule[move.pods[0]], node]:
+                break
+            node = (node + 1) % nodes
+    _add_node(move, node)
+    if packing.first[node] != NO_POD and _below(move, 2):
+        # In a large cluster, chance seldom finds the node with room for a pod that has to leave.
+        for _ in range(min(nodes, SEARCHED_NODES)):
+            other = _below(move, nodes)
+            if fits(problem, packing, packing.first[node], other):
+                _add_node(move, other)
+                break
+    for _ in range(1 + _below(move, MOST_NODES - 2)):
+        _add_node(move, _below(move, nodes))
+
+
+@inner
+def _ruin(problem: Problem, packing: Packing, move: Move, noise: float) -> None:
+    most = MOST_TAKEN if _below(move, 8) == 0 else USUALLY_TAKEN
+    for node in move.nodes[: move.sizes[0]]:
+        left = packing.residents[node]
+        wanted = min(left, 1 + _below(move, most))
+        pod = packing.first[node]
+        while wanted > 0:
+            following = packing.following[pod]
+            if _below(move, left) < wanted:
+                _add_pod(problem, packing, move, pod, noise)
+                remove(problem, packing, pod)
+                move.gain[problem.level[pod]] -= problem.value[pod]
+                wanted -= 1
+            pod, left = following, left - 1
+
+
+@inner
+def _recreate(problem: Problem, packing: Packing, move: Move) -> int:
+    """Returns the gain at the highest priority that gained or lost."""
+    nodes = move.sizes[0]
+    start, scatter = _below(move, nodes), _below(move, 2)
+    for pod in move.pods[: move.sizes[1]]:
+        index = _below(move, nodes) if scatter else start
+        for _ in range(nodes):
+            if fits(problem, packing, pod, move.nodes[index]):
+                place(problem, packing, pod, move.nodes[index], ANY_DEVICE)
+                move.gain[problem.level[pod]] += problem.value[pod]
+                break
+            index = index + 1 if index + 1 < nodes else 0
+    gain = 0
+    for pod in move.pods[: move.sizes[1]]:
+        if gain == 0:
+            gain = move.gain[problem.level[pod]]
+        move.gain[problem.level[pod]] = 0
+    return gain
+
+
+@inner
+def _undo(problem: Problem, packing: Packing, move: Move) -> None:
+    for pod in move.pods[: move.sizes[1]]:
+        if packing.node[pod] != UNPLACED:
+            remove(problem, packing, pod)
+    for index in range(move.sizes[1]):
+        if move.old_node[index] != UNPLACED:
+            place(problem, packing, move.pods[index], move.old_node[index], move.old_device[index])
+
+
+@kernel
+def _repack(problem: Problem, packing: Packing, move: Move, moves: int) -> None:
+    for _ in range(moves):
+        noise = 1.0 if _below(move, 2) else 0.3
+        _choose(problem, packing, move, noise)
+        old_cost, old_gathered = _standing(problem, packing, move)
+        _ruin(problem, packing, move, noise)
+        gain = _recreate(problem, packing, move)
+        if gain == 0:
+            cost, gathered = _standing(problem, packing, move)
+            if cost > old_cost or (cost == old_cost and gathered < old_gathered):
+                gain = -1
+        if gain < 0:
+            _undo(problem, packing, move)
+
+
+def repack(problem: Problem, packing: Packing, moves: int, random: np.random.Generator) -> None:
+    """Try `moves` moves. Fitness never falls."""
+    most_pods = MOST_NEWCOMERS + MOST_NODES * MOST_TAKEN
+    move = Move(
+        nodes=np.zeros(MOST_NODES, np.int64),
+        pods=np.zeros(most_pods, np.int64),
+        old_node=np.zeros(most_pods, np.int64),
+        old_device=np.zeros(most_pods, np.int64),
+        urgency=np.zeros(most_pods),
+        sizes=np.zeros(2, np.int64),
+        gain=np.zeros(problem.level.max(initial=0) + 1, np.int64),
+        random_state=random.integers(1, 2**63, 1, np.uint64),
+    )
+    _repack(problem, packing, move, moves)
