@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections.abc import Mapping
 from datetime import UTC, datetime
 from functools import cached_property
@@ -85,7 +86,7 @@ class Column:
     def value(self, row: Row) -> float | None:
         if self.index is None or row.is_empty(self.index):
             return None
-        cell = row.text(self.index)
+        cell = unicodedata.normalize("NFKC", row.text(self.index))
         if self._amount.dates and _ISO_DATE.match(cell):
             return self._moment(row, cell)
         found = _WITH_UNIT.fullmatch(cell) if len(cell) <= _MAX_CELL else None

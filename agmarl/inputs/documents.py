@@ -92,29 +92,41 @@ def _flattened(documents: Iterable[Raw], listed_kind: str = "", depth: int = 0) 
     if depth > MAX_LIST_DEPTH:
         raise RecursionError
     for json in documents:
-        head = _HEAD.decode(json)
-        if not isinstance(head, _Head):
-            yield from _flattened(head or [], listed_kind, depth + 1)
-            continue
-        kind = head.kind or listed_kind
-        group = (head.api_version or "").rpartition("/")[0]
-        suffix = "" if group in _BUILT_IN_GROUPS else f".{group}"
-        if isinstance(head.items, list):
-            item_kind = kind.removesuffix("List") if kind.endswith("List") else ""
-            yield from _flattened(head.items, item_kind and item_kind + suffix, depth + 1)
-        elif not suffix and (kind.endswith("List") or (not kind and head.items is not UNSET)):
-            if head.items not in (UNSET, None):
-                raise msgspec.ValidationError("`items` is not a list")
-        else:
-            yield (kind + suffix if kind else _kind_by_shape(json)), json
+        yield from _content(_HEAD.decode(json), json, listed_kind, depth)
+
+
+def _content(
+    head: _Head | list[Raw] | None, json: Raw, listed_kind: str = "", depth: int = 0
+) -> Iterable[tuple[str, Raw]]:
+    if not isinstance(head, _Head):
+        return _flattened(head or [], listed_kind, depth + 1)
+    kind = head.kind or listed_kind
+    group = (head.api_version or "").rpartition("/")[0]
+    suffix = "" if group in _BUILT_IN_GROUPS else f".{group}"
+    if isinstance(head.items, list):
+        item_kind = kind.removesuffix("List") if kind.endswith("List") else ""
+        return _flattened(head.items, item_kind and item_kind + suffix, depth + 1)
+    if not suffix and (kind.endswith("List") or (not kind and head.items is not UNSET)):
+        if head.items not in (UNSET, None):
+            raise msgspec.ValidationError("`items` is not a list")
+        return []
+    return [(kind + suffix if kind else _kind_by_shape(json), json)]
+
+
+def _objects(text: Text) -> Iterable[tuple[str, Raw]]:
+    is_json = _JSON.match(text.data)
+    if is_json:
+        # One document is the usual case and the largest. It needs no search for logs, and no splitting.
+        with suppress(msgspec.DecodeError, UnicodeDecodeError):
+            return _content(_HEAD.decode(text.data), Raw(text.data))
+    _blank_logs(text.data)
+    return _flattened(_json_documents(text) if is_json else yaml_documents(text))
 
 
 def read_items(text: Text) -> Iterator[Item]:
-    _blank_logs(text.data)
     number = 0
     try:
-        documents = _json_documents(text) if _JSON.match(text.data) else yaml_documents(text)
-        for number, (kind, json) in enumerate(_flattened(documents), 1):
+        for number, (kind, json) in enumerate(_objects(text), 1):
             yield Item(kind, json, number)
     except (msgspec.ValidationError, UnicodeDecodeError) as error:
         raise InputError(

@@ -64,10 +64,13 @@ def effective_requests(spec: schema.PodSpec) -> tuple[Milli, Milli]:
     containers = [_container_requests(each) for each in spec.containers]
     inits = [(_container_requests(each), each.restart_policy == "Always") for each in spec.init_containers]
     held = _peak(containers, inits)
-    scored = _peak(
-        [_SCORING_DEFAULTS | requests for requests in containers],
-        [(_SCORING_DEFAULTS | requests, is_sidecar) for requests, is_sidecar in inits],
-    )
+    if inits or not all(requests.keys() >= _SCORING_DEFAULTS.keys() for requests in containers):
+        scored = _peak(
+            [_SCORING_DEFAULTS | requests for requests in containers],
+            [(_SCORING_DEFAULTS | requests, is_sidecar) for requests, is_sidecar in inits],
+        )
+    else:
+        scored = dict(held)
     if spec.resources:
         pod_level = _pod_level(spec.resources, held)
         held |= pod_level

@@ -56,8 +56,9 @@ def test_every_output_of_kubectl_gives_the_requests_that_it_describes(control_pl
 
     # The pods are bound only afterwards, as the dump would ask their node for logs.
     found = read(kubectl("get nodes,pods -A -o json"))
-    for arguments in ("get nodes,pods -A -o yaml", "cluster-info dump -A", "cluster-info dump -A -o yaml"):
-        other = read(kubectl(arguments))
+    forms = "get nodes,pods -A -o yaml", "cluster-info dump -A", "cluster-info dump -A -o yaml"
+    kubectl("cluster-info dump -A --output-directory=dump")
+    for other in [read_snapshot("dump"), *(read(kubectl(form)) for form in forms)]:
         assert (other.nodes, other.pods) == (found.nodes, found.pods)
 
     for name in SPECS:

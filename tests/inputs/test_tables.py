@@ -15,6 +15,7 @@ SAVED = {
     "windows-1252": CLEAN.encode("cp1252"),
     "old mac": CLEAN.replace("\n", "\r"),
     "gzip": gzip.compress(CLEAN.encode()),
+    "full-width digits": CLEAN.replace("0.5", "\uff10\uff0e\uff15"),
     "tabs": CLEAN.replace(",", "\t"),
     "decimal commas": "sep=;\nnode;cpu;ram\nnœud 1;4;16\nb;0,5;1.024,5\n",
     "thousands": 'node,cpu,ram\nnœud 1,4,16\nb,0.5,"1,024.5"\n',
