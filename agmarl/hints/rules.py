@@ -1,75 +1,206 @@
-"""Reads a hint by keywords, clause by clause."""
+"""Reads a hint by its words and grammar. A sentence encoder, if given, reads what the rules cannot."""
 
-import re
+from collections.abc import Iterator
+from typing import NamedTuple, Protocol
 
-from agmarl.hints.intents import NORMAL, STRONG, WEAK, Intent, Reading, Value, merge
+from agmarl.hints.amounts import group_amounts
+from agmarl.hints.clauses import MENTIONED, Clause, Mention, Stance, mentions, split, strength
+from agmarl.hints.intents import UNITS, Intent, Reading, merge
+from agmarl.hints.layout import APART, CLOSE, SAFE, TOGETHER, group_layout
+from agmarl.hints.names import group_names
+from agmarl.hints.tokens import Token, tokenize
 
-_CLAUSE = re.compile(r"[;!?]|\.(?:\s|$)|\b(?:but|then|also)\b|(?:,|\band\b)(?=\s+[a-z]+\s)")
-_NEGATION = re.compile(r"\b(?:avoid\w*|not|no|never|off|away|except|exclud\w+|without|out of)\b|n't")
-_SPREAD = re.compile(r"\b(?:spread\w*|distribut\w+|across|different|separate|balanc\w+|one per|scatter\w*)\b")
-_LEVELS = {
-    "nodes": r"nodes?|hosts?|machines?|servers?",
-    "racks": r"racks?",
-    "zones": r"zones?|azs?",
-    "regions": r"regions?",
+_TRAITS = {
+    ("spot", 1): "prefer_spot",
+    ("spot", -1): "avoid_spot",
+    ("steady", 1): "avoid_spot",
+    ("steady", -1): "prefer_spot",
+    ("ssd", 1): "prefer_ssd",
+    ("hdd", -1): "prefer_ssd",
+    ("gpu", 1): "min_gpu",
+    ("card", 1): "min_gpu",
+    ("accelerator", 1): "min_gpu",
+    ("tpu", 1): "min_tpu",
 }
-_NUMBER = r"(\d+(?:\.\d+)?)\s*"
-_AMOUNTS = {
-    "min_cpu": _NUMBER + r"()(?:v?cpus?|cores?)",
-    "min_memory": _NUMBER + r"([mgt])i?b?\s+(?:of\s+)?(?:ram|memory|mem)",
-    "min_storage": _NUMBER + r"([mgt])i?b?\s+(?:of\s+)?(?:\w+\s+)?(?:disk|storage|scratch|ssd|nvme)",
-    "min_network": _NUMBER + r"([mg])(?:bps|bit|be|b/s)",
-    "min_gpu": rf"(?:{_NUMBER})?()gpus?",
-    "min_tpu": rf"(?:{_NUMBER})?()tpus?",
-}
-_NAME = re.compile(r"\b[a-z][a-z0-9.-]*\d[a-z0-9-]*(?:\.[a-z0-9-]+)*")
-_WORKLOAD = re.compile(
-    r"(?:near|next to|close to|alongside|away from|same node as|colocate with)\s+(?:the\s+)?"
-    r"['\"]?([a-z][\w-]*)['\"]?(?:\s+(?:and|or)\s+(?:the\s+)?['\"]?([a-z][\w-]*))?"
-)
+_LAYOUTS = (APART, TOGETHER, CLOSE)
+_MOST_PARAPHRASES = 3  # in one hint, to bound the time
+# How sure the encoder must be: more so where the rules have already found what the hint is about.
+_SURE_ALONE, _SURE_BESIDE_OTHERS = 0.45, 0.7
 
 
-def _kind(name: str, clause: str) -> str:
-    if re.fullmatch(r"[a-z]+-[a-z]+-?\d-?[a-z]?", name):
-        return "regions" if name[-1].isdigit() else "zones"
-    return next((kind for kind in ("racks", "zones", "regions") if re.search(_LEVELS[kind], clause)), "nodes")
+class Semantics(Protocol):
+    def topic(self, text: str) -> tuple[str, float]:
+        """A layout's or a trait's kind, or `none`, with a confidence."""
+
+    def opinion(self, text: str) -> float:
+        """From -1, where `text` speaks ill of its subject, to 1."""
 
 
-def _keywords(clause: str) -> list[tuple[str, Value]]:
-    negated = bool(_NEGATION.search(clause))
-    stance = "avoid" if negated else "prefer"
-    found: list[tuple[str, Value]] = []
-    for name, pattern in _AMOUNTS.items():
-        if (match := re.search(pattern, clause)) and (match[1] or not negated):
-            step = 1000 if name == "min_network" else 1024
-            found.append((name, float(match[1] or 1) * {"m": 1 / step, "t": step}.get(match[2], 1)))
-    if re.search(r"ssd|nvme", clause):
-        found.append(("prefer_ssd", True))
-    if re.search(r"spot|preemptible", clause):
-        found.append((f"{stance}_spot", True))
-    if re.search(r"on.demand", clause):
-        found.append(("avoid_spot", True))
-    if workloads := _WORKLOAD.search(clause):
-        if workloads[1] not in ("each", "one"):
-            return [*found, (f"{stance}_workloads", tuple(filter(None, workloads.groups())))]
-        return [*found, ("spread_nodes" if negated else "nearby", True)]
-    found += [(f"{stance}_{_kind(name, clause)}", (name,)) for name in _NAME.findall(clause)]
-    levels = [level for level, pattern in _LEVELS.items() if re.search(rf"\b(?:{pattern})\b", clause)]
-    together = re.search(r"\b(?:same|single|one) (?:node|host|machine|rack|zone)|together|co-?l+ocat", clause)
-    if _SPREAD.search(clause) or (together and negated):
-        found += [(f"spread_{level}", True) for level in levels or ["nodes"]]
-    elif together:
-        found.append(("colocate" if levels in ([], ["nodes"]) and "close" not in clause else "nearby", True))
-    return found
+class _Finding(NamedTuple):
+    intent: Intent
+    mention: Mention
+
+
+def _layout_names(token: Token, sign: int) -> list[str]:
+    kind = token.kind
+    if sign < 0 and kind != SAFE:
+        is_far = token.number > 0
+        kind = (
+            CLOSE
+            if is_far
+            else TOGETHER
+            if kind == APART
+            else APART
+            if kind == TOGETHER or not token.values
+            else kind
+        )
+    levels = token.values or ("nodes",)
+    if kind in (APART, SAFE):
+        return [f"spread_{level}" for level in levels]
+    return ["colocate" if kind == TOGETHER and levels == ("nodes",) else "nearby"]
+
+
+def _is_lower_bound(mention: Mention) -> bool:
+    """Whether an amount is a minimum: "8 cores" and "not under 8 cores", but not "at most 8 cores"."""
+    tokens = mention.clause.tokens
+    before = tokens[: next(place for place, each in enumerate(tokens) if each is mention.token)][-3:]
+    return any(each.tag == "less" for each in before) == (mention.stance.sign < 0)
+
+
+def _intents(mention: Mention) -> Iterator[Intent]:
+    token, (sign, confidence) = mention.token, mention.stance
+    weight = mention.strength, confidence
+    if not sign:
+        return
+    if token.tag == "names":
+        yield Intent(f"{'prefer' if sign > 0 else 'avoid'}_{token.kind}", token.values, *weight)
+    elif token.tag == "layout":
+        yield from (Intent(name, True, *weight) for name in _layout_names(token, sign))
+    elif token.tag == "amount":
+        if _is_lower_bound(mention):
+            name, amount = ("min_gpu", 1.0) if token.kind == "vram" else (f"min_{token.kind}", token.number)
+            yield Intent(name, round(amount, 6), *weight)
+    elif name := _TRAITS.get((token.kind, sign), ""):
+        yield Intent(name, 1 if name in UNITS else True, *weight)
+
+
+def _is_layout(name: str) -> bool:
+    return name.startswith("spread") or name in ("colocate", "nearby")
+
+
+def _gives_way(finding: _Finding, other: _Finding) -> bool:
+    """Whether `other` says the same more exactly, or the opposite more surely."""
+    (intent, mention), token = finding, finding.mention.token
+    name, rival = intent.name, other.intent.name
+    is_reason = mention.clause.joint in ("so", "because", "if")
+    if {name, rival} == {"prefer_spot", "avoid_spot"}:
+        if (
+            "or" in (mention.clause.joint, other.mention.clause.joint)
+            and mention.stance == other.mention.stance
+        ):
+            return True
+        return _rank(finding) < _rank(other)
+    if name == rival and name in UNITS:  # "at least 16 cores, ideally 32 cores"
+        return other.mention.token.tag == "amount" and (
+            token.tag == "trait" or intent.strength < other.intent.strength
+        )
+    if token.kind == "accelerator":
+        return rival == "min_tpu"
+    if token.tag != "layout" or name == rival:
+        return False
+    if token.kind == SAFE:
+        explains = is_reason or mention.clause.sentence != other.mention.clause.sentence
+        is_answered = (
+            rival.startswith("spread") and not other.mention.token.implied and name == "spread_nodes"
+        )
+        return (is_answered and explains) or (
+            name == "spread_nodes" and rival in ("prefer_spot", "avoid_spot")
+        )
+    if not token.values:
+        if name == "colocate":
+            return rival == "nearby"
+        if name == "nearby":
+            return (
+                rival == "colocate"
+                and bool(other.mention.token.values)
+                and intent.strength == other.intent.strength
+            )
+        return rival.startswith("spread") and bool(other.mention.token.values)
+    return name == "nearby" and token.values == ("regions",) and rival in ("spread_zones", "prefer_regions")
+
+
+def _rank(finding: _Finding) -> tuple[float, ...]:
+    is_reason = finding.mention.clause.joint in ("because", "if")
+    is_named = finding.mention.token.text.startswith(("spot", "on demand", "preemptible"))
+    return not is_reason, finding.intent.confidence, is_named, finding.intent.name == "avoid_spot"
+
+
+def _settle(findings: list[_Finding]) -> Iterator[Intent]:
+    rivals = list({(each.intent, each.mention.token.kind): each for each in findings}.values())
+    avoided = {
+        (each.name, name) for each, _ in findings if each.name.startswith("avoid") for name in each.names
+    }
+    for finding in findings:
+        intent = finding.intent
+        if intent.names and intent.name.startswith("prefer"):
+            opposite = intent.name.replace("prefer", "avoid")
+            names = tuple(name for name in intent.names if (opposite, name) not in avoided)
+            yield Intent(intent.name, names, intent.strength, intent.confidence)
+        elif not any(_gives_way(finding, other) for other in rivals):
+            yield intent
+
+
+def _unread(clauses: list[Clause], alone: bool) -> Iterator[tuple[int, Clause]]:
+    """The passages in which the rules saw no subject: whole sentences where possible."""
+    for position, clause in enumerate(clauses):
+        sentence = [each for each in clauses if each.sentence == clause.sentence]
+        if not any(each.has_subject for each in sentence):
+            if clause is sentence[0]:
+                yield (
+                    position,
+                    Clause("stop", clause.sentence, [token for each in sentence for token in each.tokens]),
+                )
+        elif not clause.has_subject and clause.joint in ("stop", "and", "comma", "but") and not alone:
+            yield position, clause
+
+
+def _paraphrases(
+    clauses: list[Clause], found: list[_Finding], semantics: Semantics | None
+) -> Iterator[Mention]:
+    passages = [each for each in _unread(clauses, not found) if "meh" not in each[1].tags]
+    has_layout = any(_is_layout(each.intent.name) for each in found)
+    for position, passage in passages[:_MOST_PARAPHRASES]:
+        levels = [each for each in passage.tokens if each.tag == "level"]
+        kind, confidence = (
+            semantics.topic(passage.text) if semantics and len(passage.tokens) > 1 else ("none", 0.0)
+        )
+        if kind == "none" or confidence < (_SURE_BESIDE_OTHERS if found else _SURE_ALONE):
+            # Replicas and several zones in one breath nearly always mean spreading.
+            several = any(each.kind != "nodes" and each.text.endswith("s") for each in levels)
+            if not several or "self" not in passage.tags or passage.tags & {"not", "avoid", "report"}:
+                continue
+            kind, confidence = APART, 0.6
+        if kind not in _LAYOUTS:
+            token = Token("trait", kind=kind)
+        elif has_layout and not levels:
+            continue
+        else:
+            widest = [each.kind for each in levels if each.kind != "nodes"] or [each.kind for each in levels]
+            token = Token("layout", kind=kind, values=tuple(widest[:1]), implied=True)
+        yield Mention(token, passage, Stance(1, min(confidence, MENTIONED)), strength(clauses, position))
+
+
+def parse(text: str, semantics: Semantics | None = None) -> tuple[Intent, ...]:
+    clauses = split(group_layout(group_amounts(group_names(tokenize(text)))))
+    stated = mentions(clauses, semantics.opinion if semantics else None)
+    found = [_Finding(intent, mention) for mention in stated for intent in _intents(mention)]
+    found += [
+        _Finding(intent, each)
+        for each in _paraphrases(clauses, found, semantics)
+        for intent in _intents(each)
+    ]
+    return merge(_settle(found))
 
 
 def read_by_rules(text: str) -> Reading:
-    intents = []
-    for clause in _CLAUSE.split(text.lower()):
-        strength = NORMAL
-        if re.search(r"must|never|require|always|critical", clause):
-            strength = STRONG
-        elif re.search(r"ideally|prefer|if possible|try|nice", clause):
-            strength = WEAK
-        intents += [Intent(name, value, strength, 0.9) for name, value in _keywords(clause)]
-    return Reading(merge(intents), "rules")
+    return Reading(parse(text), "rules")

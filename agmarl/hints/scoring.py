@@ -31,7 +31,7 @@ WORKLOAD_LABELS = ("app.kubernetes.io/name", "app", "k8s-app")
 # met in full outweighs a normal one met in full plus the strong one met in part.
 _RUNNER_UP = 0.25
 # Of two equally strong intents in conflict, the one that keeps the pod away wins.
-_AVOID_WEIGHT = 1.25
+AVOID_WEIGHT = 1.25
 # People name a machine's size, and the system reserves a part of that.
 ALLOCATABLE_SHARE = {"min_cpu": 0.9, "min_memory": 0.9, "min_storage": 0.9}
 # What a pod in the same node, rack, zone or region is worth.
@@ -164,7 +164,7 @@ class HintScorer:
             if best > worst and weight > 0:
                 grade = np.where(merit == best, 1.0, _RUNNER_UP * (merit - worst) / (best - worst))
                 grades[intent.name] = np.where(feasible, grade, 0.0)
-                weights[intent.name] = weight * (_AVOID_WEIGHT if intent.name.startswith("avoid") else 1)
+                weights[intent.name] = weight * (AVOID_WEIGHT if intent.name.startswith("avoid") else 1)
         total = sum(weights.values())
         return {name: grade * (weights[name] / total) for name, grade in grades.items()}
 

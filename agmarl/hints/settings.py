@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from agmarl.errors import InputError
 from agmarl.hints.cache import HintCache
+from agmarl.hints.intents import Analyzer
 
 ANALYZERS = ("local", "rules", "openai", "bedrock")
 
@@ -94,7 +95,27 @@ def _check(settings: HintSettings) -> None:
 
 def open_hints(settings: HintSettings | None = None) -> HintCache:
     """Load the analyzers and start a cache in front of them. Close it when done."""
+    settings = settings or HintSettings()
+    return HintCache(_local_analyzer(settings), _remote_analyzer(settings), settings.cache_size)
+
+
+# The analyzers are imported on use, so that a command that reads no hint does not pay for their libraries.
+def _local_analyzer(settings: HintSettings) -> Analyzer:
+    from agmarl.hints.local import open_local
     from agmarl.hints.rules import read_by_rules
 
-    settings = settings or HintSettings()
-    return HintCache(read_by_rules, None, settings.cache_size)
+    analyzer = read_by_rules if settings.analyzer == "rules" else open_local(settings.model_dir)
+    analyzer("a first hint loads the dictionaries")
+    return analyzer
+
+
+def _remote_analyzer(settings: HintSettings) -> Analyzer | None:
+    if settings.analyzer == "openai":
+        from agmarl.hints.openai import OpenAiAnalyzer
+
+        return OpenAiAnalyzer(settings.llm_url, settings.llm_model, settings.llm_timeout)
+    if settings.analyzer == "bedrock":
+        from agmarl.hints.bedrock import BedrockAnalyzer
+
+        return BedrockAnalyzer(settings.llm_url, settings.llm_model, settings.llm_timeout)
+    return None

@@ -87,6 +87,24 @@ DOWNLOADS = {
             ),
         ),
     ),
+    "hint-model": Download(
+        summary="the sentence encoder all-MiniLM-L6-v2 in ONNX, for placement hints",
+        terms="Apache-2.0. The model is by Sentence Transformers (sentence-transformers/all-MiniLM-L6-v2), "
+        "and its ONNX form by Xenova.",
+        address="https://huggingface.co/Xenova/all-MiniLM-L6-v2/resolve/main",
+        files=(
+            File(
+                "tokenizer.json",
+                711_661,
+                "da0e79933b9ed51798a3ae27893d3c5fa4a201126cef75586296df9b4d2c62a0",
+            ),
+            File(
+                "onnx/model_quantized.onnx",
+                22_972_370,
+                "afdb6f1a0e45b715d0bb9b11772f032c399babd23bfc31fed1c170afc848bdb1",
+            ),
+        ),
+    ),
 }
 
 

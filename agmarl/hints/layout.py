@@ -1,0 +1,208 @@
+"""Finds what a hint says about where a pod's replicas lie relative to each other."""
+
+from agmarl.hints.intents import PLACES
+from agmarl.hints.tokens import JOINTS, Token, at, skip, stretch
+
+APART, TOGETHER, CLOSE, SAFE = "apart", "together", "close", "safe"  # SAFE: apart, even after a negation
+
+_MODIFIERS = ("quality", "trait", "amount", "resource", "the", "word", "unit")
+
+
+def _tags(tokens: list[Token]) -> set[str]:
+    return {each.tag for each in tokens}
+
+
+def _is_about_workload(after: list[Token]) -> bool:
+    return any(each.tag == "names" and each.kind == "workloads" for each in after)
+
+
+def _counted(before: list[Token], after: list[Token], counter: Token) -> str:
+    """The layout in "one node", "three zones" and "one node per replica"."""
+    if counter.number > 1 or ("each" in _tags(after[:2]) and not _tags(after[:4]) & {"amount", "level"}):
+        return APART
+    return APART if [each.tag for each in before[-3:]].count("each") and "self" in _tags(before) else TOGETHER
+
+
+def _arrangement(tokens: list[Token], index: int) -> str:
+    """What the words around a word such as `zone` ask for at that level. Empty if nothing."""
+    level, before, after = tokens[index], stretch(tokens, index, -1), stretch(tokens, index, 1)
+    place = skip(tokens, index - 1, _MODIFIERS, -1)
+    qualifier, tags = at(tokens, place), _tags(before)
+    sized = bool(_tags(before + after) & {"amount", "resource", "trait"})
+    is_counted = qualifier.tag == "number" and "the" not in _tags(tokens[place:index])
+    if qualifier.text in ("cross", "inter") and not _tags(before + after) & {"spread", "redundant"}:
+        costs = any(
+            each.text in ("traffic", "cost", "costs") or each.tag in ("delay", "word") for each in after[:1]
+        )
+        return CLOSE if costs else APART
+    if _is_hazard(before, after) and qualifier.tag != "different" and not tags & {"spread"}:
+        return SAFE
+    if qualifier.tag == "same":
+        return TOGETHER
+    if qualifier.tag == "different":
+        return APART
+    if is_counted and (qualifier.number == 1 or level.kind != "nodes" or tags & {"spread", "across"}):
+        return _counted(before, after, qualifier)
+    if qualifier.tag == "each":
+        nearest = next(
+            (each.tag for each in before[1:] if each.tag in ("number", "amount", "self", "same")), ""
+        )
+        holds = "number" in _tags(after) or "self" in _tags(after)
+        return APART if nearest in ("number", "self", "same") or not sized or (not nearest and holds) else ""
+    if qualifier.tag in ("near", "tight") and level.text.endswith("s"):
+        return CLOSE
+    if "delay" in tags and qualifier.tag == "across":
+        return CLOSE
+    governor = next(
+        (each for each in before if each.tag in ("spread", "across", "far", "level", "layout")), None
+    )
+    if (
+        governor
+        and governor.tag in ("spread", "across")
+        and not (qualifier.tag == "in" and level.text[-1] != "s")
+    ):
+        is_idiom = governor.text in ("over", "around", "between") and "spread" not in tags
+        return "" if is_idiom and level.text[-1] != "s" and level.kind != "regions" else APART
+    if (
+        governor
+        and governor.tag == "far"
+        and (governor.text.startswith(("anti", "separat")) or "other" in tags)
+    ):
+        return APART
+    if after and (
+        after[0].tag in ("spread", "far") or [each.tag for each in after[:3]] == ["modal", "be", "different"]
+    ):
+        return APART
+    if "together" in tags and qualifier.tag == "in" and not sized:
+        return TOGETHER
+    crowd = any(
+        each.text in ("two", "2", "multiple", "more than one", "several", "all") for each in before + after
+    )
+    if (
+        crowd
+        and _tags(before + after) & {"not", "avoid"}
+        and _tags(before + after) & {"self", "different", "there"}
+    ):
+        return "" if sized or "names" in _tags(before + after) else SAFE
+    is_all = any(each.text == "all" for each in before[:2]) and level.text.endswith("s") and not sized
+    return APART if is_all and level.kind != "nodes" and not _tags(after) & {"except", "names"} else ""
+
+
+def _is_hazard(before: list[Token], after: list[Token]) -> bool:
+    """Whether the level is spoken of as something that fails: "the loss of a rack", "zone redundancy"."""
+    if _tags(before + after) & {"names"}:
+        return False
+    ahead = [each for each in after[:4] if each.tag not in ("quality", "be")]
+    behind = [each for each in before[:5] if each.tag not in ("quality", "the", "same", "number", "word")]
+    if ahead and ahead[0].tag == "redundant" and not _tags(before) & {"same", "number"}:
+        return True
+    fails = "outage" in _tags(behind[:1]) or "outage" in _tags(ahead[:2])
+    return fails or ("redundant" in _tags(behind[:2]) and "across" not in _tags(before))
+
+
+def _more_levels(tokens: list[Token], index: int) -> tuple[list[str], int]:
+    """The levels of a list such as "zones, racks and hosts" that begins at `index`, and its end."""
+    levels, end = [tokens[index].kind], index + 1
+    while at(tokens, end).tag in ("and", "or", "comma"):
+        item = skip(tokens, end, ("and", "or", "comma", "across", "the", "filler"))
+        if at(tokens, item).tag != "level" or at(tokens, item + 1).tag in ("with", "be", "modal", "meh"):
+            break
+        levels, end = [*levels, tokens[item].kind], item + 1
+    return levels, end
+
+
+def _without_level(tokens: list[Token], index: int) -> str:
+    """The layout in a phrase such as "keep them together"."""
+    token, before, after = tokens[index], stretch(tokens, index, -1), stretch(tokens, index, 1)
+    around = _tags(before + after)
+    if "layout" in around or _is_about_workload(after):
+        return ""
+    if token.tag == "tight":
+        return CLOSE
+    if token.tag == "together":
+        return "" if around & {"near", "tight"} else TOGETHER
+    if token.tag == "spread":
+        is_adjective = token.text in (
+            "distributed",
+            "replicated",
+            "sharded",
+            "balanced",
+            "partitioned",
+            "mirrored",
+        )
+        is_plain = not after or after[0].tag in (
+            "filler",
+            "self",
+            "there",
+            "this",
+            "the",
+            "across",
+            "spread",
+            "far",
+        )
+        is_verb = (
+            token.text.startswith(("spread", "scatter", "dispers", "fan", "space"))
+            or token.text == "distribute"
+        )
+        about_pods = bool(around & {"self", "other"}) or any(each.text in ("them", "these") for each in after)
+        return APART if is_verb or (is_plain and about_pods and not (is_adjective and after)) else ""
+    if token.tag == "delay":
+        return (
+            CLOSE
+            if "other" in around or {"across", "self"} <= _tags(after) or "between them" in _text(after)
+            else ""
+        )
+    is_objectless = not _tags(after[:3]) & {"names", "trait", "word", "from", "to", "there", "software"}
+    is_mutual = "other" in _tags(after) or (is_objectless and not _tags(before) & {"names", "trait"})
+    if token.tag == "near":
+        return (
+            CLOSE if is_mutual and (around & {"self", "other", "there", "this", "want"} or not around) else ""
+        )
+    if token.tag == "far" or token.text == "separate":
+        is_apart = token.text not in ("away", "clear", "far", "further") or "other" in _tags(after)
+        return APART if is_mutual and is_apart else ""
+    return ""
+
+
+def _text(tokens: list[Token]) -> str:
+    return " ".join(each.text for each in tokens)
+
+
+def group_layout(tokens: list[Token]) -> list[Token]:
+    """`tokens` with each wish about the replicas as one `layout`. Its values are levels, if it names any."""
+    tokens, index = list(tokens), 0
+    while index < len(tokens):
+        token, after = tokens[index], stretch(tokens, index, 1)
+        is_places = token.tag == "names" and token.kind in PLACES and len(token.values) > 1
+        if is_places and _tags(stretch(tokens, index, -1)) & {"spread", "each"}:
+            tokens.insert(index + 1, Token("layout", kind=APART, values=(token.kind,)))
+        elif token.tag == "level" and (kind := _arrangement(tokens, index)):
+            if kind == TOGETHER and _is_about_workload(stretch(tokens, index, -1)):
+                tokens[index] = Token("word", token.text)  # "no kafka on the same node"
+            elif _is_about_workload(after[:3]):
+                # "a different node than the database" is a wish about the database.
+                tokens[index] = Token("far" if kind == APART else "near", token.text)
+            elif not (kind == APART and token.kind == "nodes" and _lies_in_others(tokens, index)):
+                levels, end = _more_levels(tokens, index)
+                text = _text(tokens[index:end])
+                tokens[index:end] = [
+                    Token("layout", text, text, kind, values=tuple(levels), implied=kind == SAFE)
+                ]
+        index += 1
+    for index, token in enumerate(tokens):
+        if token.tag not in JOINTS and (kind := _without_level(tokens, index)):
+            levels_of = ("far",) if token.text == "far" or at(tokens, index - 1).text == "far" else ()
+            tokens[index] = Token("layout", token.text, token.raw, kind, float(bool(levels_of)), implied=True)
+        elif (
+            token.tag == "different"
+            and token.text == "separate"
+            and _is_about_workload(stretch(tokens, index, 1))
+        ):
+            tokens[index] = Token("far", token.text)
+    return tokens
+
+
+def _lies_in_others(tokens: list[Token], index: int) -> bool:
+    """In "across nodes in different zones" the zones are what matters."""
+    following = [each.tag for each in tokens[index + 1 : index + 4]]
+    return following == ["in", "different", "level"] and at(tokens, index - 1).tag != "different"
