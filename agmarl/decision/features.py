@@ -9,10 +9,12 @@ from typing import NamedTuple
 import numpy as np
 
 from agmarl.cluster.objects import MILLI
+from agmarl.cluster.reference import by_reference
 from agmarl.cluster.resources import CPU, GIB_RATE, GPU, MEMORY, PODS, list_price
 from agmarl.cluster.view import UNKNOWN, NodeView, PodView, View
 from agmarl.compiled import compiled, kernel
 from agmarl.decision.goal import OBJECTIVES
+from agmarl.decision.scaling import share, squash, store
 
 _RECENT = 900.0  # seconds
 _LONG = 7200.0
@@ -106,23 +108,6 @@ CONTEXT_FEATURES = ContextFeatures._fields + tuple(f"goal_{name}" for name in OB
 
 
 @kernel
-def squash(value: float, half: float) -> float:
-    """0 at 0, a half at `half`, and 1 in the limit."""
-    return max(value, 0.0) / (max(value, 0.0) + half)
-
-
-@kernel
-def _share(part: float, whole: float) -> float:
-    return min(part / whole, 1.0) if whole > 0 else 0.0
-
-
-@kernel
-def _store(row: np.ndarray, features: tuple[float, ...]) -> None:
-    for column, value in enumerate(features):
-        row[column] = value
-
-
-@kernel
 def _load(cpu: float, memory: float, gpu: float, has_gpu: bool) -> float:
     """Utilization as Cluster Autoscaler counts it."""
     return gpu if has_gpu else max(cpu, memory)
@@ -131,27 +116,28 @@ def _load(cpu: float, memory: float, gpu: float, has_gpu: bool) -> float:
 @kernel
 def _node_features(nodes: NodeView, b: int, n: int, now: float, mean_size: float) -> NodeFeatures:
     total, used = nodes.allocatable[b, n], nodes.requested[b, n]
-    cpu, memory = _share(used[CPU], total[CPU]), _share(used[MEMORY], total[MEMORY])
-    gpu = _share(used[GPU], total[GPU])
+    cpu, memory = share(used[CPU], total[CPU]), share(used[MEMORY], total[MEMORY])
+    gpu = share(used[GPU], total[GPU])
     size = list_price(total[CPU], total[MEMORY], total[GPU])
     residents, price = nodes.residents[b, n], nodes.price[b, n]
+    price_ratio = 1.0 if np.isnan(price) else 2 * share(price, 2 * size)
     return NodeFeatures(
         cpu=cpu,
         memory=memory,
         gpu=gpu,
-        pods=_share(used[PODS], total[PODS]),
+        pods=share(used[PODS], total[PODS]),
         size=squash(size, mean_size),
-        memory_heavy=_share(list_price(0, total[MEMORY], 0), list_price(total[CPU], total[MEMORY], 0)),
+        memory_heavy=share(list_price(0, total[MEMORY], 0), list_price(total[CPU], total[MEMORY], 0)),
         has_gpu=1.0 * (total[GPU] > 0),
-        price_ratio=1.0 if np.isnan(price) else 2 * _share(price, 2 * size),
+        price_ratio=price_ratio,
         spot=1.0 * nodes.spot[b, n],
         pressure=1.0 * nodes.pressure[b, n],
         restarts=squash(nodes.restarts[b, n], 1.0 + residents),
-        restarted_pods=_share(nodes.restarted_pods[b, n], 1.0 + residents),
+        restarted_pods=share(nodes.restarted_pods[b, n], 1.0 + residents),
         recent_restart=1 - squash(now - nodes.last_restart[b, n], _RECENT),
         residents=squash(residents, 8.0),
-        critical_pods=_share(nodes.critical_pods[b, n], residents),
-        jobs=_share(nodes.job_cpu[b, n], used[CPU]),
+        critical_pods=share(nodes.critical_pods[b, n], residents),
+        jobs=share(nodes.job_cpu[b, n], used[CPU]),
         recent_start=1 - squash(now - nodes.last_start[b, n], _RECENT),
         busy_for=squash(nodes.expected_end[b, n] - now, _LONG),
         empty=1.0 * (residents == 0),
@@ -183,9 +169,9 @@ def _placement_features(
     replicas: tuple[float, float, float],
 ) -> PlacementFeatures:
     total, used, request = nodes.allocatable[b, n], nodes.requested[b, n], pod.request[b]
-    cpu = _share(used[CPU] + request[CPU], total[CPU])
-    memory = _share(used[MEMORY] + request[MEMORY], total[MEMORY])
-    gpu = _share(used[GPU] + request[GPU], total[GPU])
+    cpu = share(used[CPU] + request[CPU], total[CPU])
+    memory = share(used[MEMORY] + request[MEMORY], total[MEMORY])
+    gpu = share(used[GPU] + request[GPU], total[GPU])
     load = _load(cpu, memory, gpu, total[GPU] > 0)
     in_rack, in_zone, everywhere = replicas
     on_node = 1.0 * pod.replicas[b, n]
@@ -206,8 +192,8 @@ def _placement_features(
         replicas_on_node=service * on_node / (everywhere + 1),
         replicas_in_rack=service * in_rack / (everywhere + 1),
         replicas_in_zone=service * in_zone / (everywhere + 1),
-        majority_on_node=service * (on_node > 0 and 2 * on_node + 1 > everywhere),
-        majority_in_zone=service * (in_zone > 0 and 2 * in_zone + 1 > everywhere),
+        majority_on_node=service * (on_node > 0) * (2 * on_node + 1 > everywhere),
+        majority_in_zone=service * (in_zone > 0) * (2 * in_zone + 1 > everywhere),
         outlives_residents=outlives,
         outlives_drainable=outlives * own.drainable,
         critical_on_spot=critical * own.spot,
@@ -216,7 +202,7 @@ def _placement_features(
         critical_near_restarts=critical * own.recent_restart,
         service_among_jobs=service * own.jobs,
         device_left=device_left,
-        whole_devices_left=_share(idle_devices * MILLI, total[GPU]),
+        whole_devices_left=share(idle_devices * MILLI, total[GPU]),
         splits_device=1.0 * splits,
         gpu_stranded=own.has_gpu * max(max(cpu, memory) - gpu, 0.0),
     )
@@ -232,12 +218,12 @@ def _context_features(
         stress=stress,
         stress_level=level,
         queue=squash(view.cluster.pending[b] - 1.0, present / 4),
-        cluster_cpu=_share(used[CPU], total[CPU]),
-        cluster_memory=_share(used[MEMORY], total[MEMORY]),
-        cluster_gpu=_share(used[GPU], total[GPU]),
+        cluster_cpu=share(used[CPU], total[CPU]),
+        cluster_memory=share(used[MEMORY], total[MEMORY]),
+        cluster_gpu=share(used[GPU], total[GPU]),
         feasible_share=feasible / present,
-        pod_cpu=squash(_share(request[CPU] * present, total[CPU]), 0.1),
-        pod_memory=squash(_share(request[MEMORY] * present, total[MEMORY]), 0.1),
+        pod_cpu=squash(share(request[CPU] * present, total[CPU]), 0.1),
+        pod_memory=squash(share(request[MEMORY] * present, total[MEMORY]), 0.1),
         pod_gpu=squash(request[GPU], MILLI),
         critical=1.0 * pod.critical[b],
         job=1.0 * pod.job[b],
@@ -266,9 +252,12 @@ def fill_features(
     """
     scratch = np.empty((2, node_out.shape[1]))
     totals = np.empty((2, PODS + 1))
+    shown = by_reference(view)
     for b in range(len(node_out)):
         if view.cluster.active[b]:
-            _fill_cluster(view, b, stress[b], level[b], scratch, totals, node_out, placement_out, context_out)
+            _fill_cluster(
+                shown, b, stress[b], level[b], scratch, totals, node_out, placement_out, context_out
+            )
 
 
 @kernel
@@ -301,14 +290,14 @@ def _fill_cluster(
             if nodes.zone[b, n] != UNKNOWN:
                 by_zone[nodes.zone[b, n]] += pod.replicas[b, n]
     mean_size = max(list_price(totals[0, CPU], totals[0, MEMORY], totals[0, GPU]) / totals[0, PODS], GIB_RATE)
-    _store(context_out[b], _context_features(view, b, stress, level, totals, replicas, feasible))
+    store(context_out[b], _context_features(view, b, stress, level, totals, replicas, feasible))
     for n in range(node_out.shape[1]):
         if nodes.present[b, n]:
             own = _node_features(nodes, b, n, now, mean_size)
-            _store(node_out[b, n], own)
+            store(node_out[b, n], own)
             if pod.feasible[b, n]:
                 rack, zone = nodes.rack[b, n], nodes.zone[b, n]
                 in_rack = 1.0 * pod.replicas[b, n] if rack == UNKNOWN else by_rack[rack]
                 in_zone = in_rack if zone == UNKNOWN else by_zone[zone]
                 nearby = (in_rack, in_zone, replicas)
-                _store(placement_out[b, n], _placement_features(nodes, pod, b, n, now, own, nearby))
+                store(placement_out[b, n], _placement_features(nodes, pod, b, n, now, own, nearby))

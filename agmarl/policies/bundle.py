@@ -75,7 +75,7 @@ def _read_manifest(file: Path) -> Manifest:
 
 
 def load_bundle(name: str | Path) -> Bundle:
-    """Read and check a bundle. `name` is its folder, a run's folder, or a shipped bundle such as `default`."""
+    """Read and check a bundle: its folder, a run's folder, or a shipped one such as `default`."""
     folder = find_bundle(name)
     if folder is None:
         problem = f"has no {MANIFEST}" if Path(name).is_dir() else "is not a folder"

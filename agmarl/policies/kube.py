@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from agmarl.cluster.choice import Choice, Policy, QueueOrder, hinted_nodes, pick_best
+from agmarl.cluster.reference import by_reference
 from agmarl.cluster.resources import CPU, MEMORY
 from agmarl.cluster.view import UNKNOWN, View
 from agmarl.compiled import compiled, kernel
@@ -63,7 +64,7 @@ def _spread(feasible: np.ndarray, present: np.ndarray, replicas: np.ndarray, zon
 @compiled
 def kube_scores(view: View, most_allocated: bool) -> np.ndarray:
     """[B, N]; meaningful for feasible nodes, and only up to a constant for each cluster."""
-    nodes, pod = view.nodes, view.pod
+    shown, nodes, pod = by_reference(view), view.nodes, view.pod
     scores = np.zeros(pod.feasible.shape, np.int64)
     for b in range(len(scores)):
         if not view.cluster.active[b]:
@@ -78,7 +79,7 @@ def kube_scores(view: View, most_allocated: bool) -> np.ndarray:
         for n in range(scores.shape[1]):
             if pod.feasible[b, n]:
                 scores[b, n] = (
-                    _SPREAD_WEIGHT * spread[n] + _fit(view, b, n, most_allocated) + _balance(view, b, n)
+                    _SPREAD_WEIGHT * spread[n] + _fit(shown, b, n, most_allocated) + _balance(shown, b, n)
                 )
     return scores
 

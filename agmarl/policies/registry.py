@@ -29,7 +29,7 @@ CLASS_PREFIX = "class:"
 
 
 def load_policy(name: str | Path, goal: Mapping[str, float] | None = None) -> Policy:
-    """A baseline, a bundle or run folder, a shipped bundle, or `class:module.Name`. A bundle follows `goal`."""
+    """A baseline, `class:module.Name`, or a bundle by folder or name. A bundle follows `goal`."""
     name = str(name)
     if name in BASELINES:
         return BASELINES[name]()

@@ -1,0 +1,46 @@
+"""The one loop in which every policy is measured."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from agmarl.cluster.choice import Choice, Policy
+from agmarl.cluster.resources import BASE_RESOURCES
+from agmarl.decision.goal import Goal
+from agmarl.sim.metrics import measure
+from agmarl.sim.simulator import Simulator
+from agmarl.workloads.episode import Episode
+
+Watcher = Callable[[Simulator, Choice], None]
+
+
+def _accepted_gpu_models(episode: Episode) -> np.ndarray:
+    """[P, models]"""
+    models = dict(zip(episode.nodes["gpu_model"].tolist(), episode.node_objects, strict=True))
+    names = [models[index].gpu_model if index in models else None for index in range(max(models) + 1)]
+    rules, first = np.unique(episode.pods["rule"], return_index=True)
+    accepted = np.ones((len(episode.allowed), len(names)), bool)
+    for rule, template in zip(rules, episode.pods["template"][first], strict=True):
+        if wanted := episode.templates[template].rules.gpu_models:
+            accepted[rule] = [name in wanted for name in names]
+    return accepted[episode.pods["rule"]]
+
+
+def play(policy: Policy, episodes: Sequence[Episode], watch: Watcher | None = None) -> Simulator:
+    """Run the episodes side by side to their end. `watch` sees each choice before it is carried out."""
+    simulator = Simulator(episodes, policy.queue_order)
+    if type(policy).prepare is not Policy.prepare:
+        for b, episode in enumerate(episodes):
+            policy.prepare(episode.requests[:, :BASE_RESOURCES], _accepted_gpu_models(episode), b)
+    while simulator.view.cluster.active.any():
+        choice = policy.choose(simulator.view)
+        if watch:
+            watch(simulator, choice)
+        simulator.step(choice)
+    return simulator
+
+
+def measure_all(simulator: Simulator, goal: Goal) -> dict[str, np.ndarray]:
+    """Each metric of a finished simulator, by episode."""
+    rows = [measure(cluster, goal) for cluster in simulator.clusters]
+    return {name: np.array([row[name] for row in rows]) for name in rows[0]}

@@ -1,0 +1,78 @@
+"""Compiled loops over many clusters. The list is made here too, as Numba cannot cache its own methods."""
+
+import numpy as np
+from numba.typed import List
+
+from agmarl.cluster.choice import WAIT
+from agmarl.cluster.objects import MILLI
+from agmarl.cluster.reference import by_reference
+from agmarl.cluster.resources import ANY_DEVICE, GPU
+from agmarl.cluster.view import View
+from agmarl.compiled import compiled
+from agmarl.sim.engine import advance, apply
+from agmarl.sim.nodes import refresh
+from agmarl.sim.observe import show
+from agmarl.sim.secrets import fill_secrets
+from agmarl.sim.state import NONE, Cluster
+
+
+@compiled
+def cluster_list(first: Cluster, length: int) -> List:
+    clusters = List()
+    for _ in range(length):
+        clusters.append(first)
+    return clusters
+
+
+@compiled
+def install(clusters: List, b: int, cluster: Cluster) -> None:
+    clusters[b] = cluster
+    for n in range(len(cluster.nodes)):
+        refresh(by_reference(cluster), n)
+
+
+@compiled
+def first_invalid(view: View, nodes: np.ndarray, devices: np.ndarray) -> int:
+    """The first active cluster whose choice breaks a rule, or NONE."""
+    for b in range(len(nodes)):
+        n, device, share = nodes[b], devices[b], view.pod.request[b, GPU]
+        if not view.cluster.active[b] or (n == WAIT and view.pod.may_wait[b]):
+            continue
+        if not (0 <= n < view.pod.feasible.shape[1] and view.pod.feasible[b, n]):
+            return b
+        free = view.nodes.gpu_free[b, n]
+        if (
+            0 < share < MILLI
+            and device != ANY_DEVICE
+            and not (0 <= device < len(free) and free[device] >= share)
+        ):
+            return b
+    return NONE
+
+
+@compiled
+def step_clusters(
+    clusters: List,
+    which: np.ndarray,
+    nodes: np.ndarray,
+    devices: np.ndarray,
+    view: View,
+    node_penalty: np.ndarray,
+    team_penalty: np.ndarray,
+) -> None:
+    """Apply the choices of the clusters `which`, and run them to their next decision."""
+    shown = by_reference(view)
+    for b in which:
+        cluster = by_reference(clusters[b])
+        if cluster.own[0].deciding != NONE:
+            apply(cluster, nodes[b], devices[b])
+        advance(cluster, view.pod.feasible[b], node_penalty[b], team_penalty[b])
+        show(cluster, shown, b)
+
+
+@compiled
+def fill_all_secrets(clusters: List, reach: float, node_out: np.ndarray, cluster_out: np.ndarray) -> None:
+    for b in range(len(clusters)):
+        cluster = by_reference(clusters[b])
+        if cluster.own[0].deciding != NONE:
+            fill_secrets(cluster, reach, node_out[b], cluster_out[b])

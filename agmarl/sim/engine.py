@@ -1,0 +1,168 @@
+"""The event loop: from one decision to the next."""
+
+import numpy as np
+
+from agmarl.cluster.choice import WAIT
+from agmarl.cluster.resources import ANY_DEVICE
+from agmarl.compiled import kernel
+from agmarl.decision.goal import FAIRNESS, LATENCY, THROUGHPUT
+from agmarl.sim.autoscaler import request_node, request_nodes, scale_down, switch
+from agmarl.sim.faults import strike
+from agmarl.sim.nodes import accepts, has_room, refresh, settle
+from agmarl.sim.pods import charge_losses, finish, start
+from agmarl.sim.queue import count_pending, move, next_ready, park, service_end, wake_for
+from agmarl.sim.state import BOOTING, NONE, PLACED, READY, RUNNING, SLEEPING, WITHDRAWN, Cluster
+from agmarl.sim.structures import NEXT, next_owner
+
+_ROUNDING = 1e-4  # seconds of work that count as done
+
+
+@kernel
+def _arrive(c: Cluster, p: int) -> None:
+    count_pending(c, p, np.int64(1))
+    n = np.int64(c.pods[p].first_node)
+    # A pod that already runs stays, whatever taints and cordons came later.
+    if n != NONE and c.nodes[n].state == RUNNING and has_room(c, p, n):
+        start(c, p, n, np.int64(ANY_DEVICE))
+    else:
+        move(c, p, np.int64(READY))
+
+
+@kernel
+def _node_timer(c: Cluster, n: int) -> None:
+    node = c.nodes[n]
+    settle(c, n)
+    if node.state == BOOTING:
+        switch(c, n, np.int64(RUNNING))
+        return
+    p = np.int64(node.first_pod)
+    while p != NONE:
+        following = np.int64(c.node_links[p, NEXT])
+        if c.pods[p].job and c.pods[p].done_at <= node.clock + _ROUNDING:
+            finish(c, p)
+        p = following
+    refresh(c, n)
+    wake_for(c, n)
+
+
+@kernel
+def _pod_timer(c: Cluster, p: int) -> None:
+    n = np.int64(c.pods[p].node)
+    if c.pods[p].state == PLACED:
+        settle(c, n)
+        finish(c, p)
+        refresh(c, n)
+        wake_for(c, n)
+    elif service_end(c, p) > c.own[0].now:
+        move(c, p, np.int64(READY))
+    else:
+        count_pending(c, p, np.int64(-1))
+        move(c, p, np.int64(WITHDRAWN))
+
+
+@kernel
+def _pass_time(c: Cluster) -> None:
+    """Go to the next moment at which something happens, and charge the team for the queue until then."""
+    own = c.own[0]
+    until = min(own.horizon, c.timers[1], own.next_scan)
+    if own.next_pod < len(c.pods):
+        until = min(until, c.pods[own.next_pod].arrival)
+    if own.next_event < len(c.events):
+        until = min(until, c.events[own.next_event].time)
+    seconds = max(until - own.now, 0.0)
+    c.unreported[-1, LATENCY] += c.scales[LATENCY] * own.pending * seconds
+    c.unreported[-1, THROUGHPUT] += c.scales[THROUGHPUT] * own.pending_size * seconds
+    for index in range(len(c.tenants)):
+        tenant = c.tenants[index]
+        tenant.waited += tenant.pending * seconds
+        tenant.served += tenant.running * seconds
+    own.now = max(until, own.now)
+
+
+@kernel
+def _handle_moment(c: Cluster) -> None:
+    own = c.own[0]
+    while c.timers[1] <= own.now:
+        owner = next_owner(c.timers)
+        if owner < len(c.nodes):
+            _node_timer(c, owner)
+        else:
+            _pod_timer(c, owner - len(c.nodes))
+    while own.next_event < len(c.events) and c.events[own.next_event].time <= own.now:
+        strike(c, own.next_event)
+        own.next_event += 1
+    while own.next_pod < len(c.pods) and c.pods[own.next_pod].arrival <= own.now:
+        _arrive(c, own.next_pod)
+        own.next_pod += 1
+    charge_losses(c)
+    if own.next_scan <= own.now:
+        scale_down(c)
+    request_nodes(c)
+
+
+@kernel
+def jain_index(c: Cluster) -> float:
+    """Over each tenant's running time / (running time + weight * waiting time)."""
+    count, total, squares = 0, 0.0, 0.0
+    for index in range(len(c.tenants)):
+        tenant = c.tenants[index]
+        if tenant.served + tenant.waited > 0:
+            service = tenant.served / (tenant.served + tenant.weight * tenant.waited)
+            count, total, squares = count + 1, total + service, squares + service**2
+    return min(total**2 / (count * squares), 1.0) if squares > 0 else 1.0
+
+
+@kernel
+def _report(c: Cluster, node_penalty: np.ndarray, team_penalty: np.ndarray) -> None:
+    own = c.own[0]
+    unfairness = c.scales[FAIRNESS] * (1 - jain_index(c)) * own.now / own.horizon
+    c.unreported[-1, FAIRNESS] += unfairness - own.unfairness
+    own.unfairness = unfairness
+    for n in range(len(c.nodes) + 1):
+        if n < len(c.nodes):
+            settle(c, n)
+        out = node_penalty[n] if n < len(c.nodes) else team_penalty
+        for objective in range(len(c.penalty)):
+            out[objective] = c.unreported[n, objective]
+            c.penalty[objective] += c.unreported[n, objective]
+            c.unreported[n, objective] = 0.0
+
+
+@kernel
+def advance(c: Cluster, feasible: np.ndarray, node_penalty: np.ndarray, team_penalty: np.ndarray) -> None:
+    """Run until a pod has a feasible node, or to the end. Writes the penalty since the last call."""
+    own = c.own[0]
+    own.deciding = NONE
+    while own.deciding == NONE and own.now < own.horizon:
+        p = next_ready(c)
+        if p == NONE:
+            _pass_time(c)
+            _handle_moment(c)
+            continue
+        for n in range(len(c.nodes)):
+            feasible[n] = c.nodes[n].state == RUNNING and accepts(c, p, n)
+            if feasible[n]:
+                own.deciding = p
+        if own.deciding == NONE:
+            park(c, p)
+            request_node(c, p)
+    _report(c, node_penalty, team_penalty)
+
+
+@kernel
+def apply(c: Cluster, n: int, device: int) -> None:
+    """Carry out a valid choice for the pod that `advance` stopped at."""
+    own = c.own[0]
+    p, pod = own.deciding, c.pods[own.deciding]
+    own.decisions += 1
+    pod.offers += 1
+    if n == WAIT:
+        pause = min(own.wait_step, own.wait_limit - pod.held)
+        pod.held = min(pod.held + own.wait_step, own.wait_limit)
+        pod.retry_at = own.now + pause
+        move(c, p, np.int64(SLEEPING))
+    else:
+        start(c, p, n, device)
+        if own.lost_count:
+            charge_losses(c)
+            wake_for(c, n)

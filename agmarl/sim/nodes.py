@@ -1,0 +1,153 @@
+"""A node's books: what fits on it, what runs on it, and what it costs.
+
+Call `settle` before a node changes and `refresh` afterwards.
+"""
+
+import numpy as np
+
+from agmarl.cluster.arrays import NO_GROUP
+from agmarl.cluster.objects import MILLI
+from agmarl.cluster.resources import CPU, GPU, MEMORY, devices_fit, return_devices, take_devices
+from agmarl.cluster.view import NEVER
+from agmarl.compiled import kernel
+from agmarl.decision.goal import COST, ENERGY, LATENCY, UTILIZATION
+from agmarl.sim.state import BOOTING, NONE, RUNNING, STOPPED, Cluster
+from agmarl.sim.structures import NEXT, link, set_timer, unlink
+
+
+@kernel
+def has_room(c: Cluster, p: int, n: int) -> bool:
+    for resource in range(c.requests.shape[1]):
+        taken = c.requested[n, resource] + c.promised[n, resource]
+        if taken + c.requests[p, resource] > c.allocatable[n, resource]:
+            return False
+    return devices_fit(c.gpu_free[n], c.requests[p, GPU])
+
+
+@kernel
+def accepts(c: Cluster, p: int, n: int) -> bool:
+    """Every hard rule holds, whether or not the node is running."""
+    node, pod = c.nodes[n], c.pods[p]
+    if node.taints > 0 or not c.allowed[pod.rule, n] or not has_room(c, p, n):
+        return False
+    replicas, other = 0, node.first_pod
+    while other != NONE and (pod.replica_limit > 0 or pod.group != NO_GROUP):
+        neighbour = c.pods[other]
+        replicas += neighbour.application == pod.application
+        if pod.group != NO_GROUP and neighbour.group != NO_GROUP and c.conflict[pod.group, neighbour.group]:
+            return False
+        other = c.node_links[other, NEXT]
+    return pod.replica_limit == 0 or replicas < pod.replica_limit
+
+
+@kernel
+def choose_devices(c: Cluster, p: int, n: int, device: int) -> int:
+    """The GPUs that the pod would get, as bits."""
+    devices = take_devices(c.gpu_free[n], c.requests[p, GPU], device)
+    return_devices(c.gpu_free[n], c.requests[p, GPU], devices)
+    return devices
+
+
+@kernel
+def attach(c: Cluster, p: int, n: int, devices: int) -> None:
+    for resource in range(c.requests.shape[1]):
+        c.requested[n, resource] += c.requests[p, resource]
+    for device in range(c.gpu_free.shape[1]):
+        c.gpu_free[n, device] -= (devices >> device & 1) * min(c.requests[p, GPU], MILLI)
+    c.pods[p].node, c.pods[p].devices = n, devices
+    c.nodes[n].first_pod = link(c.node_links, c.nodes[n].first_pod, p)
+
+
+@kernel
+def detach(c: Cluster, p: int) -> None:
+    n = c.pods[p].node
+    for resource in range(c.requests.shape[1]):
+        c.requested[n, resource] -= c.requests[p, resource]
+    return_devices(c.gpu_free[n], c.requests[p, GPU], c.pods[p].devices)
+    c.nodes[n].first_pod = unlink(c.node_links, c.nodes[n].first_pod, p)
+    c.pods[p].node = NONE
+
+
+@kernel
+def settle(c: Cluster, n: int) -> None:
+    """Bring the node's clock and totals up to now."""
+    node = c.nodes[n]
+    seconds = c.own[0].now - node.settled
+    node.settled = c.own[0].now
+    if node.state == STOPPED or seconds == 0:
+        return
+    node.clock += node.speed * seconds
+    node.paid_seconds += seconds
+    node.used_size_seconds += node.placed_size * seconds
+    node.joules += node.watts * seconds
+    node.slowed_seconds += (1 - node.speed) * node.residents * seconds
+    for objective in range(c.rates.shape[1]):
+        c.unreported[n, objective] += c.rates[n, objective] * seconds
+
+
+@kernel
+def _sum_residents(c: Cluster, n: int) -> float:
+    """Returns the time on the node's clock at which its first job is done."""
+    node = c.nodes[n]
+    node.placed_size = node.cpu_usage = node.memory_usage = 0.0
+    node.residents = node.critical_pods = node.restarts = node.restarted_pods = node.job_cpu = 0
+    node.last_restart = node.last_start = node.expected_end = NEVER
+    node.scoring_cpu_total, node.scoring_memory_total = node.daemon_scoring_cpu, node.daemon_scoring_memory
+    first_done, p = np.inf, node.first_pod
+    while p != NONE:
+        pod = c.pods[p]
+        node.placed_size += pod.size
+        node.cpu_usage += pod.cpu_usage
+        node.memory_usage += pod.memory_usage
+        node.scoring_cpu_total += pod.scoring_cpu
+        node.scoring_memory_total += pod.scoring_memory
+        node.residents += 1
+        node.critical_pods += pod.critical
+        node.restarts += pod.restarts
+        node.restarted_pods += pod.restarts > 0
+        node.last_restart = max(node.last_restart, pod.last_restart)
+        node.last_start = max(node.last_start, pod.started)
+        node.expected_end = max(node.expected_end, pod.expected_end)
+        if pod.job:
+            node.job_cpu += c.requests[p, CPU]
+            first_done = min(first_done, pod.done_at)
+        p = c.node_links[p, NEXT]
+    return first_done
+
+
+@kernel
+def _requested_share(c: Cluster, n: int, resource: int) -> float:
+    return (c.requested[n, resource] - c.daemons[n, resource]) / max(c.allocatable[n, resource], 1)
+
+
+@kernel
+def _watch_load(c: Cluster, n: int) -> None:
+    own, node = c.own[0], c.nodes[n]
+    load = max(_requested_share(c, n, CPU), _requested_share(c, n, MEMORY))
+    if c.allocatable[n, GPU] > 0:
+        load = _requested_share(c, n, GPU)
+    if node.state != RUNNING or load >= own.drain_below or not own.draining:
+        node.low_since = np.inf
+    elif node.low_since == np.inf:
+        node.low_since = own.now
+        own.next_scan = min(own.next_scan, own.now + own.drain_after)
+
+
+@kernel
+def refresh(c: Cluster, n: int) -> None:
+    """Work out the node's sums, speed, power, penalty rates and timer from its residents."""
+    own, node = c.own[0], c.nodes[n]
+    first_done = _sum_residents(c, n)
+    busy = (node.cpu_usage + c.daemons[n, CPU]) / max(c.allocatable[n, CPU], 1)
+    node.speed = 1 / max(busy, 1.0)
+    drawn = max(min(busy, 1.0), _requested_share(c, n, GPU))
+    node.watts = node.idle_watts + (node.peak_watts - node.idle_watts) * drawn
+    # Money and energy count above what the cluster's best node would need for the same requests.
+    c.rates[n, UTILIZATION] = c.scales[UTILIZATION] * (node.size - node.placed_size)
+    c.rates[n, COST] = c.scales[COST] * (node.price - own.least_price * node.placed_size)
+    c.rates[n, ENERGY] = c.scales[ENERGY] * (node.watts - own.least_watts * node.placed_size)
+    c.rates[n, LATENCY] = c.scales[LATENCY] * (1 - node.speed) * node.residents
+    if node.state != BOOTING:
+        set_timer(c.timers, n, own.now + max(first_done - node.clock, 0.0) / node.speed)
+    _watch_load(c, n)
+    node.changed = True

@@ -1,0 +1,74 @@
+"""What the Kubernetes API would show of a simulated cluster."""
+
+import numpy as np
+
+from agmarl.cluster.resources import BASE_RESOURCES
+from agmarl.cluster.view import NodeView, View
+from agmarl.compiled import kernel
+from agmarl.sim.pods import expected_lifetime, known_finished
+from agmarl.sim.state import NONE, RUNNING, Cluster
+from agmarl.sim.structures import NEXT, chance
+
+
+@kernel
+def _show_node(c: Cluster, n: int, view: NodeView, b: int) -> None:
+    node = c.nodes[n]
+    view.present[b, n] = node.state == RUNNING
+    for resource in range(BASE_RESOURCES):
+        view.requested[b, n, resource] = c.requested[n, resource]
+    for device in range(c.gpu_free.shape[1]):
+        view.gpu_free[b, n, device] = c.gpu_free[n, device]
+    view.scoring_requested[b, n, 0] = node.scoring_cpu_total
+    view.scoring_requested[b, n, 1] = node.scoring_memory_total
+    view.restarts[b, n] = node.restarts
+    view.restarted_pods[b, n] = node.restarted_pods
+    view.last_restart[b, n] = node.last_restart
+    view.residents[b, n] = node.residents
+    view.critical_pods[b, n] = node.critical_pods
+    view.job_cpu[b, n] = node.job_cpu
+    view.last_start[b, n] = node.last_start
+    view.expected_end[b, n] = node.expected_end
+
+
+@kernel
+def _show_pod(c: Cluster, p: int, view: View, b: int) -> None:
+    own, pod, shown = c.own[0], c.pods[p], view.pod
+    application, tenant = c.applications[pod.application], c.tenants[pod.tenant]
+    for resource in range(BASE_RESOURCES):
+        shown.request[b, resource] = c.requests[p, resource]
+    shown.scoring_request[b, 0], shown.scoring_request[b, 1] = pod.scoring_cpu, pod.scoring_memory
+    shown.replicas[b].fill(0)
+    replica = application.first_pod
+    while replica != NONE:
+        shown.replicas[b, c.pods[replica].node] += 1
+        replica = c.replica_links[replica, NEXT]
+    shown.critical[b], shown.job[b] = pod.critical, pod.job
+    shown.finished[b], shown.lifetime[b] = known_finished(c, p), expected_lifetime(c, p)
+    shown.restart_rate[b] = application.restarts / max(application.running, 1)
+    share = tenant.size / own.placed_size if tenant.running and own.placed_size > 0 else 0.0
+    shown.tenant_share[b] = share * len(c.tenants) / tenant.weight
+    shown.held[b] = pod.held / own.wait_limit if own.wait_limit > 0 else 0.0
+    shown.may_wait[b] = not pod.critical and pod.held < own.wait_limit
+    view.cluster.luck[b] = chance(own.key, p, np.int64(pod.offers))
+
+
+@kernel
+def show(c: Cluster, view: View, b: int) -> None:
+    """Bring cluster `b` of the view up to date. `advance` has written `feasible`."""
+    own, cluster = c.own[0], view.cluster
+    unready = unhealthy = 0
+    for n in range(len(c.nodes)):
+        node = c.nodes[n]
+        if node.changed:
+            _show_node(c, n, view.nodes, b)
+            node.changed = False
+        pressure = view.nodes.pressure[b, n] = node.pressure_until > own.now
+        unready += node.unready_until > own.now
+        unhealthy += node.state == RUNNING and (pressure or node.taints > 0)
+    cluster.active[b] = own.deciding != NONE
+    cluster.decisions[b], cluster.now[b], cluster.pending[b] = own.decisions, own.now, max(own.pending, 1)
+    cluster.unready[b], cluster.unhealthy[b] = unready, unhealthy
+    if own.deciding == NONE:
+        view.pod.feasible[b].fill(False)
+    else:
+        _show_pod(c, own.deciding, view, b)

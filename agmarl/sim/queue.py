@@ -1,0 +1,86 @@
+"""The pods without a node. One that fits nowhere is parked, and blocks no other."""
+
+import numpy as np
+
+from agmarl.cluster.choice import QueueOrder
+from agmarl.compiled import kernel
+from agmarl.sim.nodes import accepts
+from agmarl.sim.state import NONE, PARKED, PLACED, READY, RUNNING, SLEEPING, Cluster
+from agmarl.sim.structures import set_timer
+
+# kube-scheduler's, in seconds.
+_FIRST_BACKOFF, _LONGEST_BACKOFF = 1.0, 10.0
+
+
+@kernel
+def service_end(c: Cluster, p: int) -> float:
+    pod = c.pods[p]
+    return np.inf if pod.job else pod.arrival + pod.duration
+
+
+@kernel
+def move(c: Cluster, p: int, state: int) -> None:
+    """Change a pod's state, and with it its queue, its promised room and its timer."""
+    pod = c.pods[p]
+    if pod.state <= PARKED:
+        c.queue_lengths[pod.state] -= 1
+        last = c.queues[pod.state, c.queue_lengths[pod.state]]
+        c.queues[pod.state, pod.position], c.pods[last].position = last, pod.position
+    if pod.promise != NONE:
+        for resource in range(c.requests.shape[1]):
+            c.promised[pod.promise, resource] -= c.requests[p, resource]
+        pod.promise = NONE
+    pod.state = state
+    if state <= PARKED:
+        pod.position = c.queue_lengths[state]
+        c.queues[state, pod.position] = p
+        c.queue_lengths[state] += 1
+    alarm = service_end(c, p) if state <= PLACED else np.inf
+    set_timer(c.timers, len(c.nodes) + p, min(alarm, pod.retry_at) if state == SLEEPING else alarm)
+
+
+@kernel
+def count_pending(c: Cluster, p: int, change: int) -> None:
+    """Begin (+1) or end (-1) a pod's time without a node."""
+    own, pod = c.own[0], c.pods[p]
+    own.pending += change
+    own.pending_size = own.pending_size + change * pod.size if own.pending else 0.0
+    c.tenants[pod.tenant].pending += change
+    if change < 0:
+        pod.waited += own.now - pod.waiting_since
+    pod.waiting_since = own.now
+
+
+@kernel
+def park(c: Cluster, p: int) -> None:
+    pod = c.pods[p]
+    pod.backoff = min(max(2 * pod.backoff, _FIRST_BACKOFF), _LONGEST_BACKOFF)
+    pod.retry_at = c.own[0].now + pod.backoff
+    move(c, p, PARKED)
+
+
+@kernel
+def wake_for(c: Cluster, n: int) -> None:
+    """Wake the parked pods that now fit on this node."""
+    if c.nodes[n].state != RUNNING:
+        return
+    for position in range(c.queue_lengths[PARKED] - 1, -1, -1):
+        p = np.int64(c.queues[PARKED, position])
+        if accepts(c, p, n):
+            move(c, p, SLEEPING if c.pods[p].retry_at > c.own[0].now else READY)
+
+
+@kernel
+def next_ready(c: Cluster) -> int:
+    """The first pod in the queue's order, or NONE. Pods are numbered in order of arrival."""
+    order, best = c.own[0].queue_order, (np.inf, 0, NONE)
+    for position in range(c.queue_lengths[READY]):
+        p = np.int64(c.queues[READY, position])
+        pod, share = c.pods[p], 0.0
+        if order == QueueOrder.DOMINANT_SHARE:
+            held = c.tenant_requests[pod.tenant]
+            share = max(held[0], held[1], held[2]) / c.tenants[pod.tenant].weight
+        rank = (share, 0 if order == QueueOrder.ARRIVAL else -pod.priority, p)
+        if rank < best:
+            best = rank
+    return best[2]

@@ -1,0 +1,106 @@
+"""Many clusters, stepped together from decision to decision."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from agmarl.cluster.choice import Choice, QueueOrder
+from agmarl.cluster.objects import MILLI
+from agmarl.cluster.resources import ANY_DEVICE, BASE_RESOURCES, GPU
+from agmarl.cluster.view import UNKNOWN, empty_view
+from agmarl.decision.goal import OBJECTIVES
+from agmarl.sim import batch
+from agmarl.sim.hinting import Hinter
+from agmarl.sim.secrets import CLUSTER_SECRETS, NODE_SECRETS
+from agmarl.sim.state import NONE, new_cluster
+from agmarl.workloads.episode import Episode
+
+
+class Simulator:
+    """`view` shows each cluster's next decision, and is not `active` once the episode is over.
+
+    After a step, `node_penalty` [B, N, objectives] and `team_penalty` [B, objectives] hold the unweighted
+    penalty since the decision before. All three are overwritten in place.
+    """
+
+    def __init__(
+        self,
+        episodes: Sequence[Episode],
+        queue_order: QueueOrder = QueueOrder.PRIORITY,
+        size: tuple[int, int] | None = None,
+    ) -> None:
+        """`size` is the most nodes, and GPUs on a node, of any episode that `reset` will bring."""
+        count = len(episodes)
+        slots, devices = size or (
+            max(len(episode.nodes) for episode in episodes),
+            max(int(episode.allocatable[:, GPU].max()) // MILLI for episode in episodes),
+        )
+        self.view = empty_view(count, slots, devices)
+        self.node_penalty = np.zeros((count, slots, len(OBJECTIVES)))
+        self.team_penalty = np.zeros((count, len(OBJECTIVES)))
+        self.episodes = list(episodes)
+        self.clusters = [new_cluster(episode, queue_order) for episode in episodes]
+        self._queue_order = queue_order
+        self._compiled = batch.cluster_list(self.clusters[0], count)
+        self._any_device = np.full(count, ANY_DEVICE)
+        self._hinters: dict[int, Hinter] = {}
+        for b in range(count):
+            self._begin(b)
+
+    def reset(self, b: int, episode: Episode) -> None:
+        """Replace cluster `b`, and run it to its first decision."""
+        self.episodes[b], self.clusters[b] = episode, new_cluster(episode, self._queue_order)
+        self._begin(b)
+
+    def _begin(self, b: int) -> None:
+        episode, shown = self.episodes[b], self.view.nodes
+        nodes, hidden, used = episode.nodes, episode.hidden, (b, slice(len(episode.nodes)))
+        if (
+            len(nodes) > shown.present.shape[1]
+            or self.clusters[b].gpu_free.shape[1] > shown.gpu_free.shape[2]
+        ):
+            raise ValueError("an episode has more nodes or GPUs than its scenario's `size` says")
+        for array in (
+            shown.present,
+            shown.gpu_free,
+            self.view.pod.feasible,
+            self.view.pod.hint,
+            self.node_penalty,
+        ):
+            array[b] = 0
+        shown.allocatable[used] = episode.allocatable[:, :BASE_RESOURCES]
+        shown.gpu_model[used], shown.spot[used], shown.zone[used] = (
+            nodes["gpu_model"],
+            nodes["spot"],
+            nodes["zone"],
+        )
+        shown.price[used] = np.where(nodes["price_known"] & (not hidden.price), nodes["price"], np.nan)
+        shown.rack[used] = UNKNOWN if hidden.rack else nodes["rack"]
+        self._hinters.pop(b, None)
+        if any(pod.hint for pod in episode.templates):
+            self._hinters[b] = Hinter(episode)
+        batch.install(self._compiled, b, self.clusters[b])
+        self._run(np.array([b]), self._any_device, self._any_device)
+
+    def _run(self, which: np.ndarray, nodes: np.ndarray, devices: np.ndarray) -> None:
+        batch.step_clusters(
+            self._compiled, which, nodes, devices, self.view, self.node_penalty, self.team_penalty
+        )
+        for b, hinter in self._hinters.items():
+            hinter.fill(self.clusters[b], self.view, b)
+
+    def step(self, choice: Choice) -> None:
+        nodes = np.array(choice.node, np.int64)
+        devices = self._any_device if choice.device is None else np.array(choice.device, np.int64)
+        if not nodes.shape == devices.shape == self._any_device.shape:
+            raise ValueError(f"a choice needs one entry for each of the {len(self.clusters)} clusters")
+        if (b := batch.first_invalid(self.view, nodes, devices)) != NONE:
+            raise ValueError(f"cluster {b}: the policy chose {nodes[b]}, which is not open to this pod")
+        self._run(np.arange(len(nodes)), nodes, devices)
+
+    def secrets(self, reach: float) -> tuple[np.ndarray, np.ndarray]:
+        """For the critic: [B, N, NODE_SECRETS] and [B, CLUSTER_SECRETS], discounted over `reach` seconds."""
+        nodes = np.zeros((*self.view.nodes.present.shape, len(NODE_SECRETS)), np.float32)
+        clusters = np.zeros((len(nodes), len(CLUSTER_SECRETS)), np.float32)
+        batch.fill_all_secrets(self._compiled, float(reach), nodes, clusters)
+        return nodes, clusters

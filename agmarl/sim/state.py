@@ -1,0 +1,187 @@
+"""One simulated cluster, as records and arrays that compiled code changes in place."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from agmarl.cluster.choice import QueueOrder
+from agmarl.cluster.objects import MILLI
+from agmarl.cluster.resources import GPU, PODS, list_prices
+from agmarl.cluster.view import NEVER
+from agmarl.decision.goal import OBJECTIVES
+from agmarl.sim.penalty import scales
+from agmarl.workloads.episode import NODE_FIELDS, POD_FIELDS, Episode, Event
+
+NONE = -1
+STOPPED, BOOTING, RUNNING = range(3)
+# A pod. READY and PARKED also index `Cluster.queues`. A PARKED pod fits nowhere; a SLEEPING one has a timer.
+READY, PARKED, SLEEPING, UNBORN, PLACED, FINISHED, WITHDRAWN = range(7)
+
+
+def _record(fields: list[tuple[str, str]], **by_type: str) -> np.dtype:
+    more = [(name, kind) for kind, names in by_type.items() for name in names.split()]
+    return np.dtype(fields + more, align=True)
+
+
+CLUSTER = _record(
+    [],
+    f8="""now horizon wait_limit wait_step boot drain_below drain_after cooldown next_scan last_scale_up
+    least_price least_watts pending_size placed_size unfairness disruptions lost_seconds mean_pods""",
+    i8="""key queue_order next_pod next_event deciding decisions pending lost_count""",
+    b1="autoscaling draining hides_history capacity_freed",
+)
+NODE = _record(
+    NODE_FIELDS,
+    # `clock` counts seconds of work, and runs slow under contention. Sizes are list prices.
+    f8="""size placed_size settled clock speed watts cpu_usage memory_usage low_since recheck_at unready_until
+    pressure_until degraded_until next_outage last_restart last_start expected_end
+    paid_seconds used_size_seconds joules slowed_seconds""",
+    i8="scoring_cpu_total scoring_memory_total job_cpu",
+    i4="""state outages taints first_pod residents critical_pods restarts restarted_pods all_restarts""",
+    b1="changed",
+)
+POD = _record(
+    POD_FIELDS,
+    f8="""size work_left done_at started expected_end waiting_since waited held retry_at backoff last_restart""",
+    i8="devices trial_devices",
+    i4="state node position promise offers restarts failures",
+    b1="critical",
+)
+APPLICATION = _record([], f8="lifetimes", i4="first_pod running restarts finished lost")
+TENANT = _record([], f8="weight size waited served", i4="pending running")
+
+
+class Cluster(NamedTuple):
+    """N nodes, P pods and R resources."""
+
+    own: np.ndarray  # [1] of CLUSTER
+    nodes: np.ndarray
+    pods: np.ndarray
+    applications: np.ndarray
+    tenants: np.ndarray
+    events: np.ndarray
+    allocatable: np.ndarray  # [N, R]
+    daemons: np.ndarray  # [N, R]
+    requested: np.ndarray  # [N, R], DaemonSets included
+    promised: np.ndarray  # [N, R]: room on a booting node that parked pods count on
+    gpu_free: np.ndarray  # [N, devices]
+    requests: np.ndarray  # [P, R]
+    allowed: np.ndarray  # [rules, N]
+    conflict: np.ndarray  # [groups, groups]
+    tenant_requests: np.ndarray  # [tenants, 3]: shares of the cluster's CPU, memory and GPU
+    unit_share: np.ndarray  # [3]: the share that one unit of each is
+    node_links: np.ndarray  # [P, 2]: the next and the previous pod on the same node
+    replica_links: np.ndarray  # [P, 2]: the same among the placed pods of an application
+    queues: np.ndarray  # [2, P]
+    queue_lengths: np.ndarray  # [2]
+    lost: np.ndarray  # [P, 2]: pods lost at this moment, and their nodes
+    timers: np.ndarray  # a tournament tree over the nodes, then the pods
+    scales: np.ndarray  # [objectives]
+    rates: np.ndarray  # [N, objectives]: penalty per second
+    unreported: np.ndarray  # [N + 1, objectives]: penalty since the last decision; the last row is the team's
+    penalty: np.ndarray  # [objectives]: all that was reported
+
+
+def _extended(records: np.ndarray, dtype: np.dtype, **values: object) -> np.ndarray:
+    made = np.zeros(len(records), dtype)
+    for name in records.dtype.names or ():
+        made[name] = records[name]
+    for name, value in values.items():
+        made[name] = value
+    return made
+
+
+def _with_next_outages(events: np.ndarray, nodes: np.ndarray) -> np.ndarray:
+    """Chain each node's outages through `amount`, for the critic."""
+    events = events.copy()
+    for index in np.flatnonzero(events["kind"] <= Event.RETIRE)[::-1]:
+        node = events["target"][index]
+        events["amount"][index], nodes["next_outage"][node] = (
+            nodes["next_outage"][node],
+            events["time"][index],
+        )
+    return events
+
+
+def _own_record(episode: Episode, order: QueueOrder, nodes: np.ndarray) -> np.ndarray:
+    waiting, autoscaler, pods = episode.waiting, episode.autoscaler, episode.pods
+    sized = nodes[nodes["size"] > 0]
+    return _extended(
+        np.zeros(1),
+        CLUSTER,
+        key=episode.key,
+        horizon=episode.horizon,
+        queue_order=order,
+        wait_limit=waiting.limit,
+        wait_step=waiting.step,
+        autoscaling=autoscaler.enabled,
+        draining=autoscaler.enabled and autoscaler.drain,
+        boot=autoscaler.boot,
+        drain_below=autoscaler.drain_below,
+        drain_after=autoscaler.drain_after,
+        cooldown=autoscaler.cooldown,
+        next_scan=np.inf,
+        last_scale_up=NEVER,
+        least_price=(sized["price"] / sized["size"]).min(initial=1e9),
+        least_watts=(sized["idle_watts"] / sized["size"]).min(initial=1e9),
+        mean_pods=np.minimum(pods["duration"], episode.horizon - pods["arrival"]).sum() / episode.horizon,
+        hides_history=episode.hidden.history,
+        deciding=NONE,
+    )
+
+
+def new_cluster(episode: Episode, order: QueueOrder) -> Cluster:
+    """The cluster before its first moment."""
+    node_count, pod_count = len(episode.nodes), len(episode.pods)
+    running = episode.nodes["starts_running"] | (not episode.autoscaler.enabled)
+    nodes = _extended(
+        episode.nodes,
+        NODE,
+        size=list_prices(episode.allocatable),
+        state=np.where(running, RUNNING, STOPPED),
+        first_pod=NONE,
+        low_since=np.inf,
+        next_outage=np.inf,
+        pressure_until=np.where(episode.nodes["pressured"], np.inf, NEVER),
+    )
+    pods = _extended(
+        episode.pods,
+        POD,
+        size=list_prices(episode.requests),
+        work_left=episode.pods["duration"],
+        critical=episode.pods["priority"] >= episode.waiting.critical_priority,
+        state=UNBORN,
+        node=NONE,
+        promise=NONE,
+    )
+    weights = np.array(list(episode.tenants.values()) or [1.0])
+    gpus = episode.allocatable[:, GPU] // MILLI
+    idle = (episode.allocatable[:, GPU] - episode.daemons[:, GPU]) // MILLI
+    return Cluster(
+        own=_own_record(episode, order, nodes),
+        nodes=nodes,
+        pods=pods,
+        applications=_extended(np.zeros(pods["application"].max(initial=0) + 1), APPLICATION, first_pod=NONE),
+        tenants=_extended(weights, TENANT, weight=weights / weights.mean()),
+        events=_with_next_outages(episode.events, nodes),
+        allocatable=np.array(episode.allocatable, np.int64, order="C"),
+        daemons=np.array(episode.daemons, np.int64, order="C"),
+        requested=np.array(episode.daemons, np.int64, order="C"),
+        promised=np.zeros(episode.allocatable.shape, np.int64),
+        gpu_free=(np.arange(gpus.max(initial=0)) < idle[:, None]) * np.int32(MILLI),
+        requests=np.array(episode.requests, np.int64, order="C"),
+        allowed=np.array(episode.allowed, order="C"),
+        conflict=np.array(episode.conflict, order="C"),
+        tenant_requests=np.zeros((len(weights), 3)),
+        unit_share=1 / np.maximum(episode.allocatable[:, :PODS].sum(axis=0), 1),
+        node_links=np.zeros((pod_count, 2), np.int32),
+        replica_links=np.zeros((pod_count, 2), np.int32),
+        queues=np.zeros((2, pod_count), np.int32),
+        queue_lengths=np.zeros(2, np.int64),
+        lost=np.zeros((pod_count, 2), np.int32),
+        timers=np.full(2 << (node_count + pod_count).bit_length(), np.inf),
+        scales=scales(episode),
+        rates=np.zeros((node_count, len(OBJECTIVES))),
+        unreported=np.zeros((node_count + 1, len(OBJECTIVES))),
+        penalty=np.zeros(len(OBJECTIVES)),
+    )

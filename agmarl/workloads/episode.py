@@ -1,0 +1,120 @@
+"""One episode: a cluster and all that will happen to it, fixed before any policy acts."""
+
+from dataclasses import dataclass, field
+from enum import IntEnum
+
+import numpy as np
+
+from agmarl.cluster.objects import Node, Pod
+from agmarl.cluster.waiting import Waiting
+from agmarl.config import NonNegative, Positive, Share
+
+HOUR, DAY = 3600.0, 86400.0
+FOREVER = 1e15  # a duration that no episode reaches
+NO_NODE = -1
+
+NODE_FIELDS = [
+    ("price", "f8"),  # per hour
+    ("idle_watts", "f8"),
+    ("peak_watts", "f8"),
+    ("daemon_scoring_cpu", "i8"),
+    ("daemon_scoring_memory", "i8"),
+    ("rack", "i4"),
+    ("zone", "i4"),
+    ("gpu_model", "i4"),
+    ("spot", "?"),
+    ("price_known", "?"),
+    ("pressured", "?"),  # for the whole episode
+    ("starts_running", "?"),
+]
+POD_FIELDS = [
+    ("arrival", "f8"),
+    ("duration", "f8"),  # a job's work in seconds; any other pod ends this long after its arrival
+    ("cpu_usage", "f8"),  # millicores
+    ("memory_usage", "f8"),  # bytes
+    ("scoring_cpu", "i8"),
+    ("scoring_memory", "i8"),
+    ("priority", "i8"),
+    ("template", "i4"),  # its row of `Episode.templates`
+    ("application", "i4"),
+    ("tenant", "i4"),
+    ("rule", "i4"),  # its row of `Episode.allowed`
+    ("group", "i4"),  # its row of `Episode.conflict`, or NO_GROUP
+    ("replica_limit", "i4"),  # per node; 0 for none
+    ("first_node", "i4"),  # where it starts without a decision, if it fits; or NO_NODE
+    ("first_restarts", "i4"),
+    ("job", "?"),
+]
+EVENT = np.dtype([("time", "f8"), ("amount", "f8"), ("kind", "i4"), ("target", "i4")], align=True)
+
+
+class Event(IntEnum):
+    """The target is a node, except for CRASH and USAGE, where it is a pod."""
+
+    LOSS = 0  # its pods are lost, and it shows as NotReady for a while
+    RECLAIM = 1  # its pods are lost, and it is gone at once
+    RETIRE = 2  # it is drained, and gone
+    RETURN = 3  # ends one of the three above
+    TAINT = 4
+    UNTAINT = 5
+    DEGRADE = 6  # hidden; it glitches for `amount` seconds
+    GLITCH = 7  # each of its pods restarts with probability `amount`
+    CRASH = 8  # restarts by its own fault
+    USAGE = 9  # its memory use becomes `amount` times its request
+
+
+def events(
+    kind: Event, times: np.ndarray, targets: np.ndarray, amounts: np.ndarray | float = 0.0
+) -> np.ndarray:
+    made = np.empty(len(times), EVENT)
+    made["time"], made["kind"], made["target"], made["amount"] = times, kind, targets, amounts
+    return made
+
+
+def in_time_order(*parts: np.ndarray) -> np.ndarray:
+    joined = np.concatenate([np.empty(0, EVENT), *parts], dtype=EVENT)
+    return joined[joined["time"].argsort(kind="stable")]
+
+
+@dataclass(frozen=True)
+class Autoscaler:
+    """Times in seconds. The defaults are Cluster Autoscaler's, but for `boot`."""
+
+    enabled: bool = True  # if not, every node runs
+    drain: bool = True
+    boot: Positive = 90.0
+    drain_below: Share = 0.5
+    drain_after: Positive = 600.0
+    cooldown: NonNegative = 600.0  # no drain for this long after a node was started
+
+
+@dataclass(frozen=True)
+class Hidden:
+    """What the policy is not shown, as in a cluster without these labels or after a restart."""
+
+    rack: bool = False
+    price: bool = False
+    history: bool = False
+
+
+@dataclass
+class Episode:
+    """N nodes, P pods in order of arrival, and R resources."""
+
+    key: int  # seeds tie-breaks and glitches
+    horizon: float  # seconds
+    nodes: np.ndarray  # [N] of NODE_FIELDS, in the order in which the autoscaler tries them
+    allocatable: np.ndarray  # [N, R]
+    daemons: np.ndarray  # [N, R]: what DaemonSets request
+    pods: np.ndarray  # [P] of POD_FIELDS
+    requests: np.ndarray  # [P, R]
+    allowed: np.ndarray  # [rules, N]
+    conflict: np.ndarray  # [groups, groups]
+    tenants: dict[str, float]  # weights by name
+    node_objects: list[Node]
+    templates: list[Pod]
+    events: np.ndarray = field(default_factory=in_time_order)
+    waiting: Waiting = field(default_factory=Waiting)
+    autoscaler: Autoscaler = field(default_factory=Autoscaler)
+    hidden: Hidden = field(default_factory=Hidden)
+    stressed: list[tuple[float, float]] = field(default_factory=list)  # periods, for reports

@@ -1,0 +1,103 @@
+"""Faults, drawn before the episode starts."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from agmarl.cluster.resources import MEMORY
+from agmarl.cluster.view import UNKNOWN
+from agmarl.config import NonNegative, Positive, Share
+from agmarl.workloads.episode import DAY, HOUR, Episode, Event, events, in_time_order
+from agmarl.workloads.timing import poisson
+
+
+@dataclass(frozen=True)
+class Faults:
+    """Rates are per day, in calm periods."""
+
+    node_losses: NonNegative = 0.0  # per node
+    spot_reclaims: NonNegative = 0.0  # per spot node
+    rack_outages: NonNegative = 0.0  # per rack
+    zone_outages: NonNegative = 0.0  # per zone
+    taints: NonNegative = 0.0  # per node
+    outage_hours: Positive = 0.75  # the mean length of each of the above
+    degradations: NonNegative = 0.0  # per node
+    degraded_hours: Positive = 2.5
+    glitches: NonNegative = 144.0  # per degraded node
+    glitch_restarts: Share = 0.25  # the chance of each pod to restart in a glitch
+    degraded_then_lost: Share = 0.3
+    crash_prone: Share = 0.0  # the share of applications whose pods restart by their own fault
+    crashes: NonNegative = 6.0  # per crash-prone pod
+    memory_spikes: NonNegative = 0.0  # per pod
+    spike_factor: Positive = 2.5  # the mean use in a spike, over the request
+    spike_hours: Positive = 0.25
+
+    def draw(self, rng: np.random.Generator, episode: Episode, intensity: np.ndarray) -> np.ndarray:
+        """`intensity` [ticks] multiplies the rates of the nodes' faults."""
+        nodes = episode.nodes
+        each_node = np.arange(len(nodes))
+        parts = [
+            *self._outages(rng, Event.LOSS, each_node, self.node_losses * intensity),
+            *self._outages(rng, Event.LOSS, nodes["rack"], self.rack_outages * intensity),
+            *self._outages(rng, Event.LOSS, nodes["zone"], self.zone_outages * intensity),
+            *self._outages(rng, Event.TAINT, each_node, self.taints * intensity),
+            *self._outages(
+                rng,
+                Event.RECLAIM,
+                np.where(nodes["spot"], each_node, UNKNOWN),
+                self.spot_reclaims * intensity,
+            ),
+            *self._degradations(rng, len(nodes), intensity),
+            *self._pod_faults(rng, episode),
+        ]
+        return in_time_order(*parts)
+
+    def _outages(
+        self, rng: np.random.Generator, kind: Event, domain: np.ndarray, rate: np.ndarray
+    ) -> list[np.ndarray]:
+        """Each event strikes all nodes of one `domain` [N]."""
+        times, struck = poisson(rng, np.tile(rate, (domain.max(initial=0) + 1, 1)))
+        ends = times + _lengths(rng, self.outage_hours, len(times))
+        event, node = np.nonzero(struck[:, None] == domain)
+        ending = Event.UNTAINT if kind == Event.TAINT else Event.RETURN
+        return [events(kind, times[event], node), events(ending, ends[event], node)]
+
+    def _degradations(self, rng: np.random.Generator, nodes: int, intensity: np.ndarray) -> list[np.ndarray]:
+        starts, node = poisson(rng, np.tile(self.degradations * intensity, (nodes, 1)))
+        lengths = _lengths(rng, self.degraded_hours, len(starts))
+        times, period = _during(rng, starts, lengths, self.glitches)
+        dies = rng.random(len(starts)) < self.degraded_then_lost
+        deaths = (starts + lengths)[dies]
+        return [
+            events(Event.DEGRADE, starts, node, lengths),
+            events(Event.GLITCH, times, node[period], self.glitch_restarts),
+            events(Event.LOSS, deaths, node[dies]),
+            events(Event.RETURN, deaths + _lengths(rng, self.outage_hours, len(deaths)), node[dies]),
+        ]
+
+    def _pod_faults(self, rng: np.random.Generator, episode: Episode) -> list[np.ndarray]:
+        pods = episode.pods
+        starts = pods["arrival"]
+        lengths = np.minimum(pods["duration"], episode.horizon - starts)
+        prone = rng.random(pods["application"].max(initial=0) + 1) < self.crash_prone
+        crashes, crashing = _during(rng, starts, lengths, self.crashes * prone[pods["application"]])
+        spikes, spiking = _during(rng, starts, lengths, self.memory_spikes)
+        factors = 1 + (self.spike_factor - 1) * rng.exponential(size=len(spikes))
+        usual = pods["memory_usage"][spiking] / np.maximum(episode.requests[spiking, MEMORY], 1)
+        return [
+            events(Event.CRASH, crashes, crashing),
+            events(Event.USAGE, spikes, spiking, factors),
+            events(Event.USAGE, spikes + _lengths(rng, self.spike_hours, len(spikes)), spiking, usual),
+        ]
+
+
+def _lengths(rng: np.random.Generator, mean_hours: float, count: int) -> np.ndarray:
+    return rng.gamma(3, mean_hours * HOUR / 3, count)
+
+
+def _during(
+    rng: np.random.Generator, starts: np.ndarray, lengths: np.ndarray, per_day: np.ndarray | float
+) -> tuple[np.ndarray, np.ndarray]:
+    """The times of Poisson events within periods, and the period of each."""
+    period = np.repeat(np.arange(len(starts)), rng.poisson(per_day * lengths / DAY))
+    return starts[period] + rng.random(len(period)) * lengths[period], period

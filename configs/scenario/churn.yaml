@@ -1,0 +1,5 @@
+# Crash-prone pods, degraded nodes that restart their pods, and tainted and lost nodes.
+defaults: [default, _self_]
+name: churn
+services: {rollouts: [1, 6]}
+faults: {node_losses: 0.1, taints: 0.5, degradations: 0.5, crash_prone: 0.12, crashes: 12.0}

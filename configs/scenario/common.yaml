@@ -1,0 +1,5 @@
+# Keys that every scenario has.
+test_episodes: 48
+discount_hours: 2.0
+waiting: {limit: 120.0, step: 30.0, critical_priority: 1000}
+autoscaler: {enabled: true, drain: true, boot: 90.0, drain_below: 0.5, drain_after: 600.0, cooldown: 600.0}

@@ -1,0 +1,13 @@
+# Your nodes and your mix of pods. The keys below assume what a snapshot cannot tell.
+defaults: [common, faulty, _self_]
+_target_: agmarl.workloads.snapshot.SnapshotScenario
+name: snapshot
+files: []
+hours: 24.0
+load: 1.0
+daily_swing: 0.3
+rollouts: 2.0
+job_hours: 0.5
+cpu_usage: 0.6
+holdout: 0.0
+tenant_weights: {}
