@@ -1,0 +1,90 @@
+"""`agmarl serve`: a bundle as a kube-scheduler extender."""
+
+import argparse
+from pathlib import Path
+from typing import get_args
+
+from agmarl.cli.record import add_cluster_flags, log_to_stderr
+from agmarl.decision.goal import OBJECTIVES
+from agmarl.hints.settings import add_hint_flags, hint_settings
+from agmarl.serving.access import find_access
+from agmarl.serving.extender import Mode
+from agmarl.serving.server import ServeSettings, serve
+
+
+def _weights(text: str) -> list[tuple[str, float]]:
+    try:
+        return [(name.strip(), float(value)) for name, value in (each.split("=") for each in text.split(","))]
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"write weights like cost=2,energy=0.5, not {text!r}") from None
+
+
+def _port(text: str) -> int:
+    if not (text.isdecimal() and int(text) <= 65535):
+        raise argparse.ArgumentTypeError(f"give a port from 0 to 65535, not {text!r}")
+    return int(text)
+
+
+def _size(text: str) -> int:
+    if not (text.isdecimal() and int(text) > 0):
+        raise argparse.ArgumentTypeError(f"give a whole number above 0, not {text!r}")
+    return int(text)
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="agmarl serve", description="Run a kube-scheduler extender.")
+    default, add = ServeSettings(policy="default"), parser.add_argument
+    add(
+        "--policy", default=default.policy, metavar="DIR", help="a bundle or a run (default: the shipped one)"
+    )
+    add(
+        "--mode",
+        choices=get_args(Mode),
+        default=default.mode,
+        help="enforce: pick the node (default); advise: only give scores; shadow: change nothing",
+    )
+    add(
+        "--goal",
+        type=_weights,
+        action="extend",
+        default=[],
+        metavar="NAME=WEIGHT,...",
+        help=f"replace weights of the bundle's goal: {', '.join(OBJECTIVES)}",
+    )
+    add(
+        "--fault-taint",
+        action="append",
+        default=[],
+        metavar="KEY",
+        help="a taint of your own that marks an unhealthy node; may be repeated",
+    )
+    add_cluster_flags(parser)
+    add = parser.add_argument_group("listening").add_argument
+    add("--host", default=default.host, metavar="H", help="default %(default)s")
+    add("--port", type=_port, default=default.port, metavar="N", help="default %(default)s; 0 for a free one")
+    add("--status-host", default=default.status_host, metavar="H", help="default %(default)s")
+    add("--status-port", type=_port, metavar="N", help="a second port for probes and metrics, without TLS")
+    add("--tls-cert", type=Path, metavar="FILE", help="serve HTTPS with this certificate")
+    add("--tls-key", type=Path, metavar="FILE", help="its key")
+    add("--tls-client-ca", type=Path, metavar="FILE", help="accept only clients that this authority signed")
+    add(
+        "--max-request-mib",
+        type=_size,
+        default=default.max_request_mib,
+        metavar="N",
+        help="default %(default)s",
+    )
+    add_hint_flags(parser, scheduling=True)
+    return parser
+
+
+def run(arguments: list[str]) -> None:
+    flags = _parser().parse_args(arguments)
+    log_to_stderr()
+    given = vars(flags) | {
+        "goal": dict(flags.goal),
+        "fault_taints": tuple(flags.fault_taint),
+        "hints": hint_settings(flags),
+    }
+    settings = ServeSettings(**{name: given[name] for name in ServeSettings.__dataclass_fields__})
+    serve(settings, find_access(flags.kubeconfig, flags.context))

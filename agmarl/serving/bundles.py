@@ -1,0 +1,65 @@
+"""Loads the bundle, and again when its files change. One that fails a trial decision is never served."""
+
+import hashlib
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import NamedTuple
+
+import msgspec
+from msgspec import Raw
+
+from agmarl.cluster.objects import GIB, Node
+from agmarl.errors import InputError
+from agmarl.policies.bundle import MANIFEST, NETWORK, Manifest, find_bundle, load_bundle
+from agmarl.policies.learned import LearnedPolicy
+from agmarl.serving.live import read_pod
+from agmarl.serving.state import ClusterState
+
+
+class Loaded(NamedTuple):
+    policy: LearnedPolicy
+    manifest: Manifest
+    checksum: str  # of the manifest, which holds the network's
+
+
+def _try_out(policy: LearnedPolicy, manifest: Manifest) -> None:
+    """This also compiles the features, which the first pod would otherwise wait for."""
+    state = ClusterState(manifest.waiting.critical_priority)
+    for name in "abc":
+        state.put_node(Node(name=name, cpu_milli=4000, memory_bytes=16 * GIB), True)
+    resident, asked = (
+        read_pod(Raw(b'{"metadata": {"name": "%s"}}' % name), manifest.inputs) for name in (b"x", b"y")
+    )
+    state.assume(resident, "a")
+    view = state.view_of(asked)
+    view.pod.feasible.fill(True)
+    policy.decide(view)
+
+
+class BundleSource:
+    def __init__(self, name: str, goal: Mapping[str, float] | None = None) -> None:
+        self.name, self._goal = name, goal
+        self._stamp: list[tuple[int, ...]] = []
+
+    def _current_stamp(self) -> list[tuple[int, ...]]:
+        with suppress(OSError):
+            if folder := find_bundle(self.name):
+                facts = [(folder / file).stat() for file in (MANIFEST, NETWORK)]
+                return [(each.st_ino, each.st_size, each.st_mtime_ns, each.st_ctime_ns) for each in facts]
+        return []
+
+    def has_changed(self) -> bool:
+        """Since the last `load`, whether or not that succeeded."""
+        return self._current_stamp() != self._stamp
+
+    def load(self) -> Loaded:
+        """Raises InputError with the reason."""
+        self._stamp = self._current_stamp()
+        bundle = load_bundle(self.name)
+        policy = LearnedPolicy(bundle, self._goal)
+        try:
+            _try_out(policy, bundle.manifest)
+        except Exception as error:  # onnxruntime's errors share no base class
+            raise InputError(f"{bundle.path}: a trial decision failed ({error}); export it again") from error
+        checksum = hashlib.sha256(msgspec.json.encode(bundle.manifest)).hexdigest()[:12]
+        return Loaded(policy, bundle.manifest, checksum)

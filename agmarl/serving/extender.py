@@ -1,0 +1,209 @@
+"""Answers kube-scheduler's three calls. Whatever goes wrong, the offered nodes pass through unchanged."""
+
+import asyncio
+import logging
+import time
+import zlib
+from collections.abc import Callable
+from itertools import repeat
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+
+from agmarl.cluster.view import View
+from agmarl.errors import InputError
+from agmarl.hints.cache import HintCache
+from agmarl.hints.intents import Reading
+from agmarl.hints.scoring import named_workloads, wants_one_node
+from agmarl.serving.bundles import Loaded
+from agmarl.serving.explanation import Ranking
+from agmarl.serving.holds import Holds
+from agmarl.serving.journal import Entry, Journal
+from agmarl.serving.live import LivePod, read_pod
+from agmarl.serving.metrics import Metrics
+from agmarl.serving.protocol import Offer, Preemption
+from agmarl.serving.state import ClusterState
+
+_log = logging.getLogger(__name__)
+
+Mode = Literal["enforce", "advise", "shadow"]
+
+
+class _PassThrough(Exception):
+    """The policy cannot decide. The argument is one of metrics.PASS_REASONS."""
+
+
+class _Answer(NamedTuple):
+    entry: Entry
+    names: list[str]
+    slots: np.ndarray | None  # of `names`
+
+
+def luck_of(uid: str) -> float:
+    """Ties fall the same way whenever, and wherever, a pod is decided."""
+    return zlib.crc32(uid.encode()) / 2**32
+
+
+class Extender:
+    """Lives on one event loop with the watch, so nothing changes in the middle of a decision."""
+
+    def __init__(
+        self,
+        mode: Mode,
+        loaded: Loaded,
+        state: ClusterState,
+        hints: HintCache,
+        hint_wait: float,
+        write_log: Callable[[bytes], bool],
+    ) -> None:
+        self.mode, self.state, self.metrics = mode, state, Metrics()
+        self.holds = Holds(loaded.manifest.waiting, state.clock)
+        self.journal = Journal(state, self.metrics, write_log)
+        self.is_fresh: Callable[[], bool] = lambda: False
+        self._hints, self._hint_wait = hints, hint_wait
+        self._filtered: _Answer | None = None
+        self._last_error = ""
+        state.on_pod = self._see
+        self.use(loaded)
+
+    def use(self, loaded: Loaded) -> None:
+        self.loaded = loaded
+        self._decisions = 0
+        self.holds.waiting = loaded.manifest.waiting
+        self.state.critical_priority = loaded.manifest.waiting.critical_priority
+        self.metrics.policy.info({"bundle": loaded.checksum, "mode": self.mode})
+
+    def _see(self, live: LivePod) -> None:
+        if not (live.pod.node or live.ended):
+            self._hints.submit(live.pod.hint)
+        if self.mode != "shadow":
+            self.holds.see(live)
+        self.journal.see(live)
+
+    async def filter(self, offer: Offer) -> bytes:
+        self._filtered = await self._answer(offer, may_enforce=True)
+        entry = self._filtered.entry
+        if entry.outcome == "held":
+            return offer.hold()
+        return offer.keep(
+            [entry.ranking.node] if entry.ranking and entry.outcome == "placed" else offer.names
+        )
+
+    async def prioritize(self, offer: Offer) -> bytes:
+        answer, self._filtered = self._filtered, None
+        # It follows `filter` at once, unless that verb is not configured or another extender came between.
+        if answer is None or (answer.entry.uid, answer.names) != (offer.identity.pod_uid, offer.names):
+            answer = await self._answer(offer, may_enforce=False)
+        if answer.entry.ranking is None or answer.slots is None or self.mode == "shadow":
+            return offer.scored(repeat(0))
+        return offer.scored(answer.entry.ranking.advice(answer.slots))
+
+    def preempt(self, preemption: Preemption) -> bytes:
+        held = self.holds.is_asleep(preemption.identity.pod_uid)
+        self.metrics.vetoes.inc(held)
+        return preemption.reply(allowed=not held)
+
+    async def _answer(self, offer: Offer, may_enforce: bool) -> _Answer:
+        started, uid, slots = time.perf_counter(), offer.identity.pod_uid, None
+        entry = Entry(offer.identity.pod_key, uid, self.state.clock(), len(offer.names), "passed")
+        try:
+            self.holds.asked_again(uid)
+            self.state.release(uid)
+            live = read_pod(offer.pod, self.loaded.manifest.inputs)
+            reading = await self._read_hint(live.pod.hint) if live.pod.hint else None
+            slots = self._slots(offer)
+            self._decide(live, slots, reading, may_enforce, entry)
+        except Exception as error:  # no failure of ours may keep a pod from running
+            entry.outcome, entry.ranking, entry.facts = "passed", None, self._failure(error)
+            self.metrics.passes[entry.facts["reason"]].inc()
+        else:
+            self.metrics.decisions.inc()
+            self.metrics.outcomes[entry.outcome].inc()
+            self.metrics.seconds.observe(time.perf_counter() - started)
+        self.journal.add(entry)
+        return _Answer(entry, offer.names, slots)
+
+    def _failure(self, error: Exception) -> dict[str, Any]:
+        if isinstance(error, _PassThrough):
+            return {"reason": error.args[0]}
+        if isinstance(error, InputError):
+            return {"reason": "unreadable_pod", "error": str(error)}
+        if repr(error) != self._last_error:
+            self._last_error = repr(error)
+            _log.error("could not decide, so kube-scheduler does", exc_info=error)
+        return {"reason": "error", "error": repr(error)[:300]}
+
+    async def _read_hint(self, text: str) -> Reading:
+        reading = await asyncio.to_thread(self._hints.get, text, self._hint_wait)
+        self.metrics.unread_hints.inc(not reading.analyzer)
+        return reading
+
+    def _slots(self, offer: Offer) -> np.ndarray:
+        if not self.is_fresh():
+            raise _PassThrough("stale_cache")
+        if self.state.is_bound(offer.identity.pod_uid):
+            raise _PassThrough("already_bound")
+        try:
+            return np.fromiter(
+                map(self.state.nodes.slots.__getitem__, offer.names), np.intp, len(offer.names)
+            )
+        except KeyError:
+            raise _PassThrough("unknown_node") from None
+
+    def _decide(
+        self, live: LivePod, slots: np.ndarray, reading: Reading | None, may_enforce: bool, entry: Entry
+    ) -> None:
+        self.state.expire()
+        layout, view = self.state.nodes.layout, self.state.view_of(live)
+        offered = np.zeros(len(layout.names), bool)
+        offered[slots] = True
+        ready = offered & view.nodes.present[0]
+        if not ready.any():
+            raise _PassThrough("no_ready_node")
+        # One node in the reply would skip the scoring that weighs a pod's own preferences.
+        binding = may_enforce and not live.has_preferences and self.mode != "advise"
+        view.pod.feasible[0] = layout.least_tainted(ready, live.pod.rules.tolerations)
+        view.pod.held[0], has_time = self.holds.budget(live)
+        view.pod.may_wait[0] = binding and has_time and self._can_wait(live, offered)
+        view.cluster.decisions[0], view.cluster.luck[0] = self._decisions, luck_of(live.uid)
+        view.pod.hint.fill(0)
+        parts = self._score_hint(view, reading) if reading else {}
+
+        ranking = entry.ranking = Ranking(layout.names, offered, view, self.loaded.policy.decide(view))
+        self._decisions += 1
+        self.metrics.stress.set(ranking.stress)
+        entry.facts = {"bundle": self.loaded.checksum}
+        if reading:
+            won = self.state.nodes.slots[ranking.node]
+            met = {name: round(float(part[won]), 4) for name, part in parts.items()}
+            entry.facts["hint"] = {"reading": reading, "parts": met}
+        if self.mode == "enforce" and ranking.waits:
+            entry.outcome = "held"
+            self.holds.hold(live)
+        else:
+            entry.outcome = "shadowed" if self.mode == "shadow" else "placed" if binding else "advised"
+            self.state.assume(live, ranking.node)
+
+    def _can_wait(self, live: LivePod, offered: np.ndarray) -> bool:
+        priority = live.pod.priority
+        if live.nominated or live.pod.daemon or priority >= self.state.critical_priority:
+            return False
+        if self.mode == "enforce" and not self.holds.can_wake:
+            return False
+        # A held pod sets off preemption on the nodes that were not offered. `preempt` refuses that, but
+        # kube-scheduler goes ahead if the extender dies first. So there must be nobody to evict.
+        return not (live.may_preempt and (self.state.nodes.lowest_priority[~offered] < priority).any())
+
+    def _score_hint(self, view: View, reading: Reading) -> dict[str, np.ndarray]:
+        """Fill in the hint's stage, and return each intent's part of it."""
+        intents, request, room = reading.intents, view.pod.request[0], None
+        if not intents:
+            return {}
+        if wants_one_node(intents):
+            free = view.nodes.allocatable[0] - view.nodes.requested[0]
+            room = (free[:, request > 0] // request[request > 0]).min(axis=1)
+        workloads = {name: self.state.workload(name) for name in named_workloads(intents)}
+        scorer = self.state.nodes.layout.hint_scorer
+        parts = scorer.parts(intents, view.pod.feasible[0], view.pod.replicas[0], workloads, room)
+        view.pod.hint[0] = np.minimum(sum(parts.values()), 1)
+        return parts

@@ -1,0 +1,154 @@
+"""The recent decisions, a JSON log line for each, and how the binds differed from them."""
+
+import os
+import queue
+import threading
+from collections import Counter, OrderedDict
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from itertools import islice
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from agmarl.cluster.resources import CPU, MEMORY, list_prices
+from agmarl.serving.explanation import Ranking
+from agmarl.serving.live import LivePod
+from agmarl.serving.metrics import Metrics
+from agmarl.serving.state import ClusterState
+
+RECENT_PODS = 2000
+_QUEUED_LINES = 10_000
+
+
+class LineWriter:
+    """Writes in a thread and drops what does not fit, so that a stuck reader never stalls scheduling."""
+
+    def __init__(self, descriptor: int) -> None:
+        self._descriptor = descriptor
+        self._lines: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
+        self._thread = threading.Thread(target=self._work, name="log", daemon=True)
+        self._thread.start()
+
+    def write(self, line: bytes) -> bool:
+        if self._lines.qsize() >= _QUEUED_LINES or not self._thread.is_alive():
+            return False
+        self._lines.put(line)
+        return True
+
+    def close(self) -> None:
+        self._lines.put(None)
+        self._thread.join(1)
+
+    def _work(self) -> None:
+        try:
+            while (line := self._lines.get()) is not None:
+                while line:
+                    line = line[os.write(self._descriptor, line) :]
+        except OSError:
+            return  # the reader has left; `write` reports the lines from here on as lost
+
+
+@dataclass(slots=True)
+class Entry:
+    """What the extender did about one pod."""
+
+    pod: str
+    uid: str
+    time: float
+    offered: int
+    outcome: str  # one of metrics.OUTCOMES, or "passed"
+    facts: dict[str, Any] = field(default_factory=dict)
+    ranking: Ranking | None = None
+    bound: str | None = None
+
+    def describe(self, in_full: bool = False) -> dict[str, Any]:
+        head = {"event": "decision", "time": round(self.time, 3), "pod": self.pod, "outcome": self.outcome}
+        ranking = self.ranking.describe(in_full) if self.ranking else {}
+        bound = {"bound": self.bound} if self.bound else {}
+        return head | {"offered": self.offered} | self.facts | ranking | bound
+
+
+class Journal:
+    def __init__(self, state: ClusterState, metrics: Metrics, write: Callable[[bytes], bool]) -> None:
+        self._state, self._metrics, self._write = state, metrics, write
+        self._entries: OrderedDict[str, Entry] = OrderedDict()
+        self._counts: Counter[str] = Counter()
+        self._dropped_by: Counter[str] = Counter()
+        self._traits: dict[str, dict[str, float]] = {"policy": {}, "bound": {}}
+
+    def add(self, entry: Entry) -> None:
+        self._entries.pop(entry.pod, None)
+        self._entries[entry.pod] = entry
+        if len(self._entries) > RECENT_PODS:
+            self._entries.popitem(last=False)
+        self._log(entry.describe())
+
+    def find(self, pod: str) -> Entry | None:
+        return self._entries.get(pod)
+
+    def latest(self, count: int) -> list[Entry]:
+        return list(islice(reversed(self._entries.values()), count))
+
+    def see(self, live: LivePod) -> None:
+        """Follow the watch, and compare each bind with the decision. Call it before the pod is counted."""
+        node = live.pod.node
+        entry = self._entries.get(live.pod.key) if node else None
+        if not node or entry is None or entry.uid != live.uid or entry.bound:
+            return
+        entry.bound = node
+        if (ranking := entry.ranking) is None:
+            return
+        same = node == ranking.node
+        self._metrics.binds["same" if same else "other"].inc()
+        self._counts.update(same=same, other=not same, would_wait=ranking.waits)
+        if not same:
+            stage = ranking.dropped_by(node) or ""
+            self._dropped_by[stage] += 1
+            self._compare(live, policy=ranking.node, bound=node)
+            line = {"event": "differs", "time": round(self._state.clock(), 3), "pod": entry.pod}
+            self._log(line | {"node": ranking.node, "bound": node, "dropped_by": stage})
+
+    def _compare(self, live: LivePod, **nodes: str) -> None:
+        state = self._state
+        if not state.nodes.slots.keys() >= set(nodes.values()):
+            return
+        state.release(live.uid)
+        rows = state.nodes.layout.view.nodes
+        replicas = state.replicas(live.pod, np.empty(len(state.nodes.slots), np.int32))
+        self._counts["compared"] += 1
+        for side, name in nodes.items():
+            at = 0, state.nodes.slots[name]
+            shares = rows.requested[at] / np.maximum(rows.allocatable[at], 1)
+            traits = {
+                "load": max(shares[CPU], shares[MEMORY]),
+                "price": list_prices(rows.allocatable[at]) if np.isnan(rows.price[at]) else rows.price[at],
+                "empty": rows.residents[at] == 0,
+                "spot": rows.spot[at],
+                "has_restarts": rows.restarts[at] > 0,
+                "has_replica": replicas[at[1]] > 0,
+            }
+            sums = self._traits[side]
+            sums.update({trait: sums.get(trait, 0.0) + float(value) for trait, value in traits.items()})
+
+    def summary(self) -> dict[str, Any]:
+        """All binds since the start. Where the two nodes differ, `means` describes each before the pod."""
+        counts = self._counts
+        binds = counts["same"] + counts["other"]
+        return {
+            "binds": binds,
+            "same_node": int(counts["same"]),
+            "other_node": int(counts["other"]),
+            "would_wait": int(counts["would_wait"]),
+            "agreement": round(counts["same"] / binds, 4) if binds else None,
+            "other_node_dropped_by": dict(self._dropped_by.most_common()),
+            "means": {
+                side: {trait: round(total / counts["compared"], 4) for trait, total in sums.items()}
+                for side, sums in self._traits.items()
+            },
+        }
+
+    def _log(self, line: dict[str, Any]) -> None:
+        if not self._write(msgspec.json.encode(line) + b"\n"):
+            self._metrics.lost_lines.inc()

@@ -1,0 +1,229 @@
+"""The nodes as the rows of a `View`, kept up to date one change at a time."""
+
+import math
+from collections.abc import Collection, Mapping
+from functools import cached_property
+
+import numpy as np
+from msgspec import Struct
+
+from agmarl.cluster.arrays import fill_nodes
+from agmarl.cluster.objects import MILLI, Node, Toleration
+from agmarl.cluster.rules import tolerates
+from agmarl.cluster.view import NEVER, NodeView, View, empty_view
+from agmarl.hints.scoring import HintScorer
+
+# What Kubernetes puts on a node in trouble. Any other taint may only reserve a pool.
+FAULT_TAINTS = tuple(
+    f"node.kubernetes.io/{trouble}"
+    for trouble in (
+        "not-ready",
+        "unreachable",
+        "memory-pressure",
+        "disk-pressure",
+        "pid-pressure",
+        "network-unavailable",
+        "out-of-service",
+    )
+)
+_MOST_DEVICES = 64  # a time-sliced GPU can show as thousands
+_CACHED_TOLERATIONS = 256
+
+
+class Resident(Struct, frozen=True, gc=False, kw_only=True):
+    """What is kept of a pod on a node. A cluster can have 150,000, so it is small."""
+
+    node: str
+    cpu: int
+    memory: int
+    gpu: int
+    scoring_cpu: int
+    scoring_memory: int
+    priority: int
+    critical: bool
+    job: bool
+    daemon: bool
+    restarts: int
+    last_restart: float
+    start: float
+    expected_end: float
+    application: str
+    revision: str  # its application and template: old replicas leave in a rollout, so they spread nothing
+    tenant: str
+    workloads: tuple[str, ...]
+
+
+class Host:
+    """The pods of one node, and their sums. It exists while they do, even if the node does not."""
+
+    def __init__(self) -> None:
+        self.pods: dict[str, Resident] = {}
+        self.cpu = self.memory = self.gpu = self.scoring_cpu = self.scoring_memory = 0
+        self.restarts = self.restarted_pods = self.residents = self.critical_pods = self.job_cpu = 0
+        self._find_extremes()
+
+    def add(self, uid: str, pod: Resident) -> None:
+        self.pods[uid] = pod
+        self._count(pod, 1)
+        self.lowest_priority = min(self.lowest_priority, pod.priority)
+        if not pod.daemon:
+            self.last_restart = max(self.last_restart, pod.last_restart)
+            self.last_start = max(self.last_start, pod.start)
+            self.expected_end = max(self.expected_end, pod.expected_end)
+
+    def remove(self, uid: str) -> None:
+        self._count(self.pods.pop(uid), -1)
+        self._find_extremes()
+
+    def _count(self, pod: Resident, sign: int) -> None:
+        self.cpu += sign * pod.cpu
+        self.memory += sign * pod.memory
+        self.gpu += sign * pod.gpu
+        self.scoring_cpu += sign * pod.scoring_cpu
+        self.scoring_memory += sign * pod.scoring_memory
+        if not pod.daemon:
+            self.restarts += sign * pod.restarts
+            self.restarted_pods += sign * (pod.restarts > 0)
+            self.residents += sign
+            self.critical_pods += sign * pod.critical
+            self.job_cpu += sign * pod.job * pod.cpu
+
+    def _find_extremes(self) -> None:
+        own = [pod for pod in self.pods.values() if not pod.daemon]
+        self.lowest_priority: float = min([pod.priority for pod in self.pods.values()], default=math.inf)
+        self.last_restart: float = max([pod.last_restart for pod in own], default=NEVER)
+        self.last_start: float = max([pod.start for pod in own], default=NEVER)
+        self.expected_end: float = max([pod.expected_end for pod in own], default=NEVER)
+
+
+_NO_PODS = Host()
+
+
+class Layout:
+    """All that changes only when a node does. `view` has exactly one slot for each node."""
+
+    def __init__(self, nodes: list[Node], rows: NodeView, fault_taints: Collection[str]) -> None:
+        self.nodes = list(nodes)
+        self.names = [node.name for node in nodes]
+        own_rows = NodeView(*(column[:, : len(nodes)] for column in rows))
+        self.view: View = empty_view(1, len(nodes))._replace(nodes=own_rows)
+        fill_nodes(own_rows, nodes)
+        tainted = {slot: node.taints for slot, node in enumerate(nodes) if node.taints}
+        troubled = own_rows.pressure[0].copy()
+        for slot, taints in tainted.items():
+            troubled[slot] |= any(t.key in fault_taints and t.effect != "PreferNoSchedule" for t in taints)
+        self.view.cluster.active[0] = True
+        self.view.cluster.unready[0] = len(nodes) - own_rows.present.sum()
+        self.view.cluster.unhealthy[0] = (troubled & own_rows.present[0]).sum()
+        self._soft_taints = [
+            (slot, taint)
+            for slot, taints in tainted.items()
+            for taint in taints
+            if taint.effect == "PreferNoSchedule"
+        ]
+        self._objections: dict[tuple[Toleration, ...], np.ndarray] = {}
+
+    @cached_property
+    def hint_scorer(self) -> HintScorer:
+        return HintScorer(self.nodes)
+
+    def least_tainted(self, among: np.ndarray, tolerations: tuple[Toleration, ...]) -> np.ndarray:
+        """Those of `among` [N] with the fewest PreferNoSchedule taints that the pod does not tolerate."""
+        if not self._soft_taints:
+            return among
+        if (counts := self._objections.get(tolerations)) is None:
+            if len(self._objections) >= _CACHED_TOLERATIONS:
+                self._objections.clear()
+            counts = self._objections[tolerations] = np.zeros(len(among), np.int32)
+            for slot, taint in self._soft_taints:
+                counts[slot] += not any(tolerates(each, taint) for each in tolerations)
+        return among & (counts == counts[among].min())
+
+
+class NodeTable:
+    """Slots stay dense: the last node moves into the place of one that leaves."""
+
+    def __init__(self, fault_taints: Collection[str] = ()) -> None:
+        self.slots: dict[str, int] = {}
+        self._nodes: list[Node] = []
+        self._hosts: dict[str, Host] = {}
+        self._fault_taints = frozenset((*FAULT_TAINTS, *fault_taints))
+        self._layout: Layout | None = None
+        self._allocate(64, 0)
+
+    def _allocate(self, capacity: int, devices: int) -> None:
+        self._rows = empty_view(1, capacity, devices).nodes
+        self._lowest_priority = np.full(capacity, math.inf)
+        for node in self._nodes:
+            self._write(node.name)
+
+    @property
+    def layout(self) -> Layout:
+        if self._layout is None:
+            self._layout = Layout(self._nodes, self._rows, self._fault_taints)
+        return self._layout
+
+    @property
+    def lowest_priority(self) -> np.ndarray:
+        """[N], of each node's pods; infinite on an empty node."""
+        return self._lowest_priority[: len(self._nodes)]
+
+    def put(self, node: Node) -> None:
+        slot = self.slots.setdefault(node.name, len(self._nodes))
+        if self._nodes[slot : slot + 1] == [node]:
+            return
+        self._nodes[slot : slot + 1] = [node]
+        self._layout = None
+        _, capacity, devices = self._rows.gpu_free.shape
+        if slot >= capacity or min(node.gpus, _MOST_DEVICES) > devices:
+            self._allocate(max(capacity, 2 * slot), max(devices, min(node.gpus, _MOST_DEVICES)))
+        self._write(node.name)
+
+    def remove(self, name: str) -> None:
+        if (slot := self.slots.pop(name, None)) is None:
+            return
+        self._layout = None
+        last = self._nodes.pop()
+        if last.name != name:
+            self._nodes[slot], self.slots[last.name] = last, slot
+            self._write(last.name)
+
+    def settle(self, uid: str, pod: Resident) -> None:
+        if pod.node not in self._hosts:
+            self._hosts[pod.node] = Host()
+        self._hosts[pod.node].add(uid, pod)
+        self._write(pod.node)
+
+    def vacate(self, uid: str, node: str) -> None:
+        self._hosts[node].remove(uid)
+        if not self._hosts[node].pods:
+            del self._hosts[node]
+        self._write(node)
+
+    def spread(self, counts: Mapping[str, int], out: np.ndarray) -> np.ndarray:
+        """Write counts by node name into `out` [N]."""
+        out.fill(0)
+        for name, count in counts.items():
+            if (slot := self.slots.get(name)) is not None:
+                out[slot] = count
+        return out
+
+    def _write(self, name: str) -> None:
+        if (slot := self.slots.get(name)) is None:
+            return
+        rows, host, at = self._rows, self._hosts.get(name, _NO_PODS), (0, slot)
+        rows.requested[at] = host.cpu, host.memory, host.gpu, len(host.pods)
+        rows.scoring_requested[at] = host.scoring_cpu, host.scoring_memory
+        rows.restarts[at] = min(host.restarts, 2**31 - 1)
+        rows.restarted_pods[at] = host.restarted_pods
+        rows.last_restart[at] = host.last_restart
+        rows.residents[at] = host.residents
+        rows.critical_pods[at] = host.critical_pods
+        rows.job_cpu[at] = host.job_cpu
+        rows.last_start[at] = host.last_start
+        rows.expected_end[at] = host.expected_end
+        self._lowest_priority[slot] = host.lowest_priority
+        if rows.gpu_free.shape[2]:
+            # Kubernetes hands out whole devices and does not say which.
+            rows.gpu_free[at] = 0
+            rows.gpu_free[0, slot, : max(self._nodes[slot].gpus - host.gpu // MILLI, 0)] = MILLI

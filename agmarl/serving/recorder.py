@@ -1,0 +1,174 @@
+"""Writes a cluster's history from a read-only watch. See agmarl/inputs/recording.py for the format."""
+
+import asyncio
+import logging
+import math
+import os
+import signal
+import time
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import BinaryIO
+
+import msgspec
+from msgspec.structs import replace
+
+from agmarl.cluster.objects import Node
+from agmarl.errors import InputError
+from agmarl.inputs import recording
+from agmarl.inputs.settings import DEFAULT_SETTINGS, Settings
+from agmarl.serving.access import Access
+from agmarl.serving.api import Api, describe
+from agmarl.serving.live import LivePod
+from agmarl.serving.mirror import Mirror
+
+_log = logging.getLogger(__name__)
+
+_FLUSH_SECONDS, _TICK_SECONDS = 0.1, 30.0
+
+
+@dataclass(slots=True)
+class _Progress:
+    restarts: int
+    bound: bool = False
+
+
+class Recorder:
+    """An observer that turns changes into events. They hold `Node` and `Pod`, and so no secret."""
+
+    def __init__(self, clock: Callable[[], float] = time.time) -> None:
+        self._clock = clock
+        self._start = self._now()
+        self._nodes: dict[str, Node] = {}
+        self._pods: dict[str, _Progress] = {}
+        self._listed_nodes = self._listed_pods = False
+        self._unwritten = bytearray()
+        self.counts: Counter[str] = Counter()
+        self._add(recording.Header(recording.VERSION, self._start))
+
+    def _now(self) -> float:
+        return round(self._clock(), 3)
+
+    def _add(self, event: recording.Header | recording.Event) -> None:
+        self._unwritten += msgspec.json.encode(event) + b"\n"
+
+    def _when(self, stated: float | None, listed: bool) -> float:
+        """An object's own times are in whole seconds and on another clock, so they are the second choice."""
+        if not self._listed_pods:
+            return min(stated or math.inf, self._start - 0.001)
+        return min(stated or math.inf, self._now()) if listed else self._now()
+
+    def put_node(self, node: Node, listed: bool) -> None:
+        if self._nodes.get(node.name) != node:
+            self.counts["node_changes" if node.name in self._nodes else "nodes"] += 1
+            self._nodes[node.name] = node
+            self._add(recording.NodeSeen(self._now() if self._listed_nodes else self._start, node))
+
+    def remove_node(self, name: str) -> None:
+        if self._nodes.pop(name, None):
+            self.counts["node_changes"] += 1
+            self._add(recording.NodeLeft(self._now(), name))
+
+    def keep_nodes(self, names: set[str]) -> None:
+        self._listed_nodes = True
+        for name in self._nodes.keys() - names:
+            self.remove_node(name)
+
+    def put_pod(self, live: LivePod, listed: bool) -> None:
+        uid, pod = live.uid, live.pod
+        if (known := self._pods.get(uid)) is None:
+            if live.ended:
+                return
+            known = self._pods[uid] = _Progress(0 if self._listed_pods else pod.restarts)
+            self.counts["pods"] += 1
+            first = replace(pod, node=None, restarts=known.restarts)
+            self._add(recording.PodSeen(self._when(live.created, listed), uid, first))
+        if pod.node and not known.bound:
+            known.bound = True
+            self._add(recording.PodBound(self._when(live.bound or live.created, listed), uid, pod.node))
+        if (times := pod.restarts - known.restarts) > 0:
+            known.restarts = pod.restarts
+            self.counts["restarts"] += times
+            self._add(recording.PodRestarted(self._when(live.last_restart, listed), uid, times))
+        if live.ended:
+            self._end(uid, live.ending)
+
+    def _end(self, uid: str, how: recording.Ending) -> None:
+        del self._pods[uid]
+        self.counts["ended"] += 1
+        self._add(recording.PodEnded(self._now(), uid, how))
+
+    def keep_pods(self, uids: set[str]) -> None:
+        self._listed_pods = True
+        for uid in self._pods.keys() - uids:
+            self._end(uid, "deleted")
+
+    def tick(self) -> None:
+        self._add(recording.Tick(self._now()))
+
+    def write_to(self, file: BinaryIO) -> None:
+        file.write(self._unwritten)
+        file.flush()
+        self._unwritten.clear()
+
+
+def _create(path: Path) -> BinaryIO:
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        return path.open("xb")
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}; give --to a new file in a writable folder") from None
+
+
+async def _first_list(mirror: Mirror, access: Access) -> None:
+    while not mirror.fresh:
+        for watcher in mirror.watchers:
+            if watcher.failure:
+                raise InputError(
+                    f"{access.source}: cannot watch {watcher.resource} ({describe(watcher.failure)}); "
+                    "check the server's address, and that this user may list and watch nodes and pods"
+                )
+        await asyncio.sleep(0.02)
+
+
+async def record(
+    access: Access, path: Path, seconds: float = math.inf, settings: Settings = DEFAULT_SETTINGS
+) -> dict[str, float]:
+    """Record until SIGINT, SIGTERM or `seconds` after the first list. Returns counts of what was written."""
+    if path.exists():
+        raise InputError(f"{path}: it exists, and is kept; name a new file, and replay them together")
+    recorder = Recorder()
+    async with Api(access) as api:
+        mirror = Mirror(api, recorder, settings)
+        watching = asyncio.create_task(mirror.run())
+        try:
+            await _first_list(mirror, access)
+            with _create(path) as file:
+                length = await _follow(recorder, mirror, file, seconds)
+        finally:
+            watching.cancel()
+            await asyncio.wait([watching])
+    kinds = "nodes", "node_changes", "pods", "ended", "restarts"
+    return {"seconds": round(length, 1)} | {kind: recorder.counts[kind] for kind in kinds}
+
+
+async def _follow(recorder: Recorder, mirror: Mirror, file: BinaryIO, seconds: float) -> float:
+    stop = asyncio.Event()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        asyncio.get_running_loop().add_signal_handler(number, stop.set)
+    counts = recorder.counts
+    _log.info("recording %d nodes and %d pods; stop with Ctrl-C", counts["nodes"], counts["pods"])
+    start = next_tick = time.monotonic()
+    while True:
+        now = time.monotonic()
+        done = stop.is_set() or now - start >= seconds
+        if mirror.fresh and (done or now >= next_tick):
+            recorder.tick()
+            next_tick = now + _TICK_SECONDS
+        recorder.write_to(file)
+        if done:
+            os.fsync(file.fileno())
+            return now - start
+        await asyncio.sleep(_FLUSH_SECONDS)

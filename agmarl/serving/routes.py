@@ -1,0 +1,84 @@
+"""The HTTP routes."""
+
+from collections.abc import Awaitable, Callable
+from typing import Any, TypeVar
+
+import msgspec
+from aiohttp import web
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+
+from agmarl.serving.extender import Extender
+from agmarl.serving.protocol import MalformedError, read_offer, read_preemption
+
+_LISTED = 100
+
+T = TypeVar("T")
+Handler = Callable[[web.Request], Awaitable[web.Response]]
+
+
+def _json(body: bytes) -> web.Response:
+    return web.Response(body=body, content_type="application/json")
+
+
+def _pretty(value: Any) -> web.Response:
+    return _json(msgspec.json.format(msgspec.json.encode(value)) + b"\n")
+
+
+def status_routes(extender: Extender) -> list[web.RouteDef]:
+    """For probes and Prometheus. They name no pod and change nothing."""
+
+    async def healthz(_: web.Request) -> web.Response:
+        return web.Response(text="ok\n")
+
+    async def readyz(_: web.Request) -> web.Response:
+        if not extender.is_fresh():
+            raise web.HTTPServiceUnavailable(text="the cache of nodes and pods is not up to date\n")
+        return web.Response(text="ok\n")
+
+    async def metrics(_: web.Request) -> web.Response:
+        body = generate_latest(extender.metrics.registry)
+        return web.Response(body=body, headers={"Content-Type": CONTENT_TYPE_LATEST})
+
+    return [web.get("/healthz", healthz), web.get("/readyz", readyz), web.get("/metrics", metrics)]
+
+
+def scheduler_routes(extender: Extender) -> list[web.RouteDef]:
+    async def read(request: web.Request, parse: Callable[[bytes], T]) -> T:
+        try:
+            return parse(await request.read())
+        except (MalformedError, web.RequestPayloadError, ConnectionError) as error:
+            extender.metrics.malformed.inc()
+            raise web.HTTPBadRequest(text=f"not a request of an extender: {error}\n") from None
+        except web.HTTPRequestEntityTooLarge:
+            extender.metrics.malformed.inc()
+            raise
+
+    async def filter_nodes(request: web.Request) -> web.Response:
+        return _json(await extender.filter(await read(request, read_offer)))
+
+    async def prioritize(request: web.Request) -> web.Response:
+        return _json(await extender.prioritize(await read(request, read_offer)))
+
+    async def preempt(request: web.Request) -> web.Response:
+        return _json(extender.preempt(await read(request, read_preemption)))
+
+    return [
+        web.post("/filter", filter_nodes),
+        web.post("/prioritize", prioritize),
+        web.post("/preempt", preempt),
+    ]
+
+
+def explaining_routes(extender: Extender) -> list[web.RouteDef]:
+    async def recent(_: web.Request) -> web.Response:
+        return _pretty([entry.describe() for entry in extender.journal.latest(_LISTED)])
+
+    async def explain(request: web.Request) -> web.Response:
+        if (entry := extender.journal.find(request.match_info["pod"])) is None:
+            raise web.HTTPNotFound(text="no recent decision is about this pod; use /explain/NAMESPACE/NAME\n")
+        return _pretty(entry.describe(in_full=True))
+
+    async def summary(_: web.Request) -> web.Response:
+        return _pretty({"mode": extender.mode} | extender.journal.summary())
+
+    return [web.get("/explain", recent), web.get("/explain/{pod:.+}", explain), web.get("/summary", summary)]

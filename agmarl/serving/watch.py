@@ -1,0 +1,141 @@
+"""List and watch: keeps a copy of one kind of object, through restarts of the server and expired watches."""
+
+import asyncio
+import logging
+import time
+from typing import Protocol
+
+import msgspec
+from msgspec import Raw, Struct
+
+from agmarl.serving.api import FAILURES, Api, ApiError, Status, describe
+
+_log = logging.getLogger(__name__)
+
+PAGE = 500
+# The server ends each watch after this long, so a connection that has silently died shows soon after.
+WATCH_SECONDS = 15
+_PATIENCE = WATCH_SECONDS + 5
+_FIRST_PAUSE, _LONGEST_PAUSE = 0.1, 3.0
+_TURN_SECONDS = 0.0003  # the longest that a watch keeps a waiting decision from the event loop
+
+
+class Sink(Protocol):
+    """Takes objects as JSON. An object is named by the key that `put` returns."""
+
+    def put(self, source: Raw, listed: bool) -> str:
+        """`listed`: it comes from a list, so it may have changed long ago."""
+
+    def delete(self, source: Raw) -> None: ...
+
+    def keep_only(self, keys: set[str]) -> None:
+        """A list is complete. What it did not hold was deleted unseen."""
+
+
+class _Position(Struct, rename="camel"):
+    resource_version: str
+    more: str = msgspec.field(default="", name="continue")
+
+
+class _Positioned(Struct):
+    metadata: _Position
+
+
+class _Page(_Positioned):
+    items: list[Raw] | None = None
+
+
+class _Event(Struct):
+    type: str
+    object: Raw
+
+
+_PAGES, _EVENTS, _POSITIONS = map(msgspec.json.Decoder, (_Page, _Event, _Positioned))
+
+
+class Watcher:
+    """Feeds `sink` with all `resource` objects ("nodes" or "pods") while `run` runs."""
+
+    def __init__(self, api: Api, resource: str, sink: Sink) -> None:
+        self.resource = resource
+        self.fresh = False  # the sink holds a whole list, and the watch since then is unbroken
+        self.lists = 0
+        self.failure: BaseException | None = None  # why it is not fresh
+        self._api, self._sink, self._path = api, sink, f"/api/v1/{resource}"
+        self._version = ""
+        self._turn_ends = 0.0
+
+    async def run(self) -> None:
+        """Start with a list, also after an earlier run was cancelled. Ends only when cancelled."""
+        self._version, pause = "", _FIRST_PAUSE
+        try:
+            while True:
+                try:
+                    if not self._version:
+                        await self._list()
+                    await self._watch()
+                    pause = _FIRST_PAUSE
+                except Exception as error:
+                    self._failed(error)
+                    pause = min(2 * pause, _LONGEST_PAUSE)
+                await asyncio.sleep(_FIRST_PAUSE / 10 if self.fresh else pause)
+        finally:
+            self.fresh = False
+
+    def _failed(self, error: Exception) -> None:
+        expected = isinstance(error, FAILURES)
+        if self.failure is None or describe(error) != describe(self.failure):
+            _log.warning("cannot watch %s: %s", self.resource, describe(error), exc_info=not expected)
+        self.fresh, self.failure = False, error
+        # After a lost connection the watch goes on where it was. After anything else, events may be missing.
+        if not expected or isinstance(error, ApiError | msgspec.DecodeError):
+            self._version = ""
+
+    async def _list(self) -> None:
+        keys: set[str] = set()
+        query: dict[str, str | int] = {"limit": PAGE}
+        while True:
+            page = _PAGES.decode(await self._api.call("GET", self._path, None, **query))
+            for item in page.items or ():
+                keys.add(self._sink.put(item, True))
+                await self._take_turns()
+            if not page.metadata.more:
+                break
+            query["continue"] = page.metadata.more
+        self._sink.keep_only(keys)
+        self._version = page.metadata.resource_version
+        self.lists += 1
+
+    async def _watch(self) -> None:
+        async with self._api.open(
+            "GET",
+            self._path,
+            _PATIENCE,
+            watch="true",
+            resourceVersion=self._version,
+            allowWatchBookmarks="true",
+            timeoutSeconds=WATCH_SECONDS,
+        ) as reply:
+            if self.failure is not None:
+                _log.info("watching %s again", self.resource)
+            self.fresh, self.failure = True, None
+            rest = b""
+            async for chunk in reply.content.iter_any():
+                *lines, rest = (rest + chunk).split(b"\n")
+                for line in lines:
+                    self._apply(_EVENTS.decode(line))
+                    await self._take_turns()
+
+    def _apply(self, event: _Event) -> None:
+        if event.type == "ERROR":
+            raise ApiError(msgspec.json.decode(event.object, type=Status))
+        if event.type == "DELETED":
+            self._sink.delete(event.object)
+        elif event.type != "BOOKMARK":
+            self._sink.put(event.object, False)
+        self._version = _POSITIONS.decode(event.object).metadata.resource_version
+
+    async def _take_turns(self) -> None:
+        if time.monotonic() > self._turn_ends:
+            await asyncio.sleep(0)
+            self._turn_ends = time.monotonic() + _TURN_SECONDS

@@ -1,0 +1,20 @@
+# The extender, without torch or Ray. From the project's root:
+#   docker build -f deploy/Dockerfile -t agmarl:0.1.0 .
+FROM python:3.11-slim AS build
+WORKDIR /source
+COPY deploy/requirements.txt constraints.txt ./
+RUN python -m venv /opt/agmarl \
+ && /opt/agmarl/bin/pip install --no-cache-dir -r requirements.txt -c constraints.txt
+COPY pyproject.toml README.md LICENSE ./
+COPY agmarl agmarl
+COPY configs configs
+COPY checkpoints checkpoints
+RUN /opt/agmarl/bin/pip install --no-cache-dir --no-deps .
+
+FROM python:3.11-slim
+COPY --from=build /opt/agmarl /opt/agmarl
+RUN install -d -o 65532 -g 65532 /cache
+ENV PATH=/opt/agmarl/bin:$PATH AGMARL_CACHE=/cache
+USER 65532:65532
+ENTRYPOINT ["agmarl"]
+CMD ["serve"]
