@@ -5,6 +5,7 @@ from typing import Any
 
 from agmarl.allocation.control import Control, Progress
 from agmarl.allocation.hinting import follow_hints, read_hints
+from agmarl.allocation.one_by_one import load_scheduler, place_one_by_one
 from agmarl.allocation.options import SOLVERS, Options
 from agmarl.allocation.records import snapshot_of_tables
 from agmarl.allocation.result import Allocation, Search, summarize
@@ -13,6 +14,7 @@ from agmarl.allocation.state import ClusterState
 from agmarl.cluster.objects import Snapshot
 from agmarl.hints.settings import HintSettings
 from agmarl.inputs.reader import read_snapshot
+from agmarl.inputs.settings import DEFAULT_SETTINGS
 from agmarl.inputs.text import Source
 
 
@@ -27,7 +29,9 @@ def allocate(nodes: Any, pods: Any, **options: Any) -> Allocation:
 
 def allocate_files(files: Source | Iterable[Source], **options: Any) -> Allocation:
     """Place the pending pods of any files that `agmarl inspect` reads."""
-    return allocate_snapshot(read_snapshot(files), **options)
+    method = options.get("method", Options.method)
+    settings = DEFAULT_SETTINGS if method in SOLVERS else load_scheduler(method).inputs
+    return allocate_snapshot(read_snapshot(files, settings), **options)
 
 
 def allocate_snapshot(
@@ -51,8 +55,6 @@ def allocate_snapshot(
             progress("following the hints")
             follow_hints(state, ClusterState(snapshot), intents, frugal=chosen.objective == "cost")
     else:
-        from agmarl.allocation.one_by_one import place_one_by_one, policy_for  # loads ONNX Runtime
-
-        place_one_by_one(state, policy_for(chosen.method), intents, chosen.seed, progress)
+        place_one_by_one(state, load_scheduler(chosen.method), intents, chosen.seed, progress)
         search = Search(str(chosen.method), "done")
     return summarize(state, chosen.objective, search, [*snapshot.notes, *hint_notes])

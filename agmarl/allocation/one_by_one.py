@@ -3,6 +3,7 @@
 import heapq
 from collections import Counter, defaultdict, deque
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,14 +18,28 @@ from agmarl.cluster.resources import ANY_DEVICE, BASE_RESOURCES, CPU, PODS, list
 from agmarl.cluster.view import UNKNOWN_LIFETIME, View, empty_view
 from agmarl.cluster.waiting import Waiting
 from agmarl.errors import InputError
-from agmarl.policies.registry import load_policy
+from agmarl.inputs.settings import DEFAULT_SETTINGS, Settings
+from agmarl.policies.bundle import find_bundle, load_bundle
+from agmarl.policies.learned import LearnedPolicy
+from agmarl.policies.registry import BASELINES, load_policy
 
 _PROGRESS_EVERY = 200  # pods
 
 
-def policy_for(method: str) -> Policy:
+class Scheduler(NamedTuple):
+    """A policy, with the label keys, prices and critical priority that it was trained with."""
+
+    policy: Policy
+    inputs: Settings = DEFAULT_SETTINGS
+    waiting: Waiting = Waiting()
+
+
+def load_scheduler(method: str) -> Scheduler:
+    if method not in BASELINES and find_bundle(method):
+        bundle = load_bundle(method)
+        return Scheduler(LearnedPolicy(bundle), bundle.manifest.inputs, bundle.manifest.waiting)
     try:
-        return load_policy(method)
+        return Scheduler(load_policy(method))
     except InputError as error:
         raise InputError(f"--method: {error} (the batch methods are {', '.join(SOLVERS)})") from None
 
@@ -42,11 +57,11 @@ def _is_unhealthy(node: Node) -> bool:
 class _Scene:
     """Keeps a policy's view of the cluster up to date. The whole batch happens at time 0, without history."""
 
-    def __init__(self, state: ClusterState, intents: Intents) -> None:
+    def __init__(self, state: ClusterState, intents: Intents, critical_priority: int) -> None:
         self._state, self._neighbours = state, Neighbours(state, intents)
         self._scoring = arrays.scoring_requests(state.pods)
         self._size = list_prices(state.request)
-        self._critical = [pod.priority >= Waiting().critical_priority for pod in state.pods]
+        self._critical = [pod.priority >= critical_priority for pod in state.pods]
         self._tenants = len({pod.tenant for pod in state.pods})
         self._spent: defaultdict[str, float] = defaultdict(float)
         self._all_spent = 0.0
@@ -138,14 +153,14 @@ def _in_order(state: ClusterState, order: QueueOrder) -> Iterator[int]:
 
 
 def place_one_by_one(
-    state: ClusterState, policy: Policy, intents: Intents, seed: int, progress: Progress
+    state: ClusterState, scheduler: Scheduler, intents: Intents, seed: int, progress: Progress
 ) -> None:
     if not (state.nodes and state.pending):
         return
-    models = arrays.gpu_models(state.nodes)
+    policy, models = scheduler.policy, arrays.gpu_models(state.nodes)
     accepted = [[m in (pod.rules.gpu_models or models) for m in models] for pod in state.pods]
     policy.prepare(state.request[:, :BASE_RESOURCES].copy(), np.array(accepted, bool))
-    scene, random = _Scene(state, intents), np.random.default_rng(seed)
+    scene, random = _Scene(state, intents, scheduler.waiting.critical_priority), np.random.default_rng(seed)
     for turn, pod in enumerate(_in_order(state, policy.queue_order)):
         if turn % _PROGRESS_EVERY == 0:
             progress(f"pod {turn + 1:,} of {len(state.pending):,}")

@@ -21,7 +21,7 @@ def flag(name: str) -> str:
 
 @dataclass(frozen=True, kw_only=True)
 class Options:
-    method: str = field(default="auto", metadata={"help": f"{', '.join(SOLVERS)}, a policy or a trained run"})
+    method: str = field(default="auto", metadata={"help": f"{', '.join(SOLVERS)}, a policy or a bundle"})
     objective: str = field(default="resources", metadata={"help": ", ".join(OBJECTIVES)})
     seed: int = _number(0, 0, 2**31 - 1, "the same seed gives the same result")
     time_limit: float | None = _number(None, 0, math.inf, "seconds of search, not counting compilation")

@@ -17,7 +17,7 @@ _RESOURCES = {"cpu": ("CPU", "cores"), "memory": ("Memory", "GiB"), "gpu": ("GPU
 _COLOURS = {"already running": "#7d8796", "placed": "#2a76c6", "free": "#e6e9ee", "unplaced": "#e08a1e"}
 _NAMED_NODES = 60  # With more, the nodes are sorted by load and go without names.
 _LONGEST_NAME = 44
-_STYLE = {
+_STYLE: dict = {
     "text.parse_math": False,  # A name may hold dollar signs.
     "font.size": 9,
     "svg.hashsalt": "agmarl",
@@ -43,7 +43,8 @@ def _draw_total(axes: Axes, resource: str, load: np.ndarray, left_out: float) ->
     sizes = [f"{amount:,.0f}" if amount >= 100 else f"{amount:.3g}" for amount in (used, capacity, left_out)]
     rest = f", {sizes[2]} unplaced" if left_out else ""
     axes.set_title(f"{title}: {sizes[0]} of {sizes[1]} {unit}{rest}", loc="left", fontsize=9)
-    axes.set(xlim=(0, start or 1), xticks=[], yticks=[])
+    axes.set(xlim=(0, start or 1), yticks=[])
+    axes.set_xticks([capacity], ["capacity"], ha="right", fontsize=8)
     axes.spines["bottom"].set_visible(False)
 
 
@@ -70,7 +71,7 @@ def _figure(allocation: Allocation, title: str) -> Figure:
     resources = [r for r in _RESOURCES if r != "gpu" or any(row[r] for row in (*nodes, *unplaced))]
     named = len(nodes) <= _NAMED_NODES
     height = 0.2 * max(len(nodes), 2) if named else 4
-    figure = Figure((4.5 + 3 * len(resources), 2 + height), layout="constrained")
+    figure = Figure((4.5 + 3 * len(resources), 2.2 + height), layout="constrained")
     grid = figure.subplots(2, len(resources), height_ratios=(0.3, height))
     for (total, each), resource in zip(grid.T, resources, strict=True):
         rows = [[row[resource + part] for part in ("", "_before", "_used")] for row in nodes]
@@ -79,7 +80,7 @@ def _figure(allocation: Allocation, title: str) -> Figure:
         _draw_nodes(each, load)
         each.tick_params(labelleft=resource == resources[0])
     grid[0, 0].set_yticks([0], ["whole cluster"], weight="bold")
-    grid[0, 0].tick_params(length=0)
+    grid[0, 0].tick_params(axis="y", length=0)
     if named:
         grid[1, 0].set_yticks(range(len(nodes)), [_label(row["node"]) for row in nodes])
     else:

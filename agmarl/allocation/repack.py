@@ -37,7 +37,7 @@ def _below(move: Move, limit: int) -> int:
     state ^= state >> np.uint64(7)
     state ^= state << np.uint64(17)
     move.random_state[0] = state
-    return (np.int64(state >> np.uint64(33)) * limit) >> 31
+    return int(np.int64(state >> np.uint64(33)) * limit) >> 31
 
 
 @inner

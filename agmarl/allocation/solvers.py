@@ -42,9 +42,10 @@ def _bound(task: Task, state: ClusterState, genome: Genome, stage: int, limit: i
     """Entry `stage` of the fitness and its limit, in the user's units. The cluster is as it was read."""
     reached = fitness(task.problem, unpack(task.problem, genome))[stage]
     if stage < len(task.priorities):
-        return Bound("placed", task.priorities[stage], reached * task.value_unit, limit * task.value_unit)
-    paid = state.cost()
-    return Bound("cost", None, paid - reached * task.price_unit, paid - limit * task.price_unit)
+        value, bound = (round(each * task.value_unit, 6) for each in (reached, limit))
+        return Bound("placed", task.priorities[stage], value, bound)
+    value, bound = (round(state.cost() - each * task.price_unit, 6) for each in (reached, limit))
+    return Bound("cost", None, value, bound)
 
 
 def _prove(

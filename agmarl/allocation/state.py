@@ -80,7 +80,7 @@ class ClusterState:
         """[N]: where anti-affinity, its own or a resident's, keeps it off."""
         found = np.zeros(len(self.nodes), bool)
         if self.group[pod] != NO_GROUP:
-            for group in np.flatnonzero(self.conflict[self.group[pod]]):
+            for group in np.flatnonzero(self.conflict[self.group[pod]]).tolist():
                 found[list(+self._hosts[group])] = True
         return found
 

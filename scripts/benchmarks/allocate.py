@@ -89,8 +89,9 @@ def against_policies(folder: Path) -> None:
 
 
 def run() -> None:
-    against_the_optimum(range(100, 102))  # The defaults were chosen on seeds below 100.
+    # This comes first, as a child's peak memory starts at its parent's.
     if data := os.environ.get("AGMARL_DATA"):
         against_policies(Path(data) / "alibaba-gpu-2023")
     else:
         print("set AGMARL_DATA to the folder with the public traces for the Alibaba comparison")
+    against_the_optimum(range(100, 102))  # The defaults were chosen on seeds below 100.

@@ -1,12 +1,15 @@
 import numpy as np
 import pytest
 
-from agmarl.allocation import allocate_snapshot
-from agmarl.allocation.one_by_one import place_one_by_one
+from agmarl.allocation import allocate_files, allocate_snapshot
+from agmarl.allocation.one_by_one import Scheduler, place_one_by_one
 from agmarl.allocation.state import ClusterState
 from agmarl.cluster.choice import Choice, Policy
 from agmarl.cluster.objects import NodeRules, Snapshot, Taint
+from agmarl.cluster.waiting import Waiting
+from agmarl.inputs.settings import Settings
 from tests.allocation.cases import apart_from, node, pod
+from tests.serving.support import write_bundle
 
 
 def run(nodes, pods, method="kube-default"):
@@ -34,6 +37,16 @@ def test_the_queue_order_decides_who_is_left_out(method, placed):
     assert set(run([node("n", 2, 2)], pods, method).placed) == placed
 
 
+@pytest.mark.parametrize(("packs", "host"), [(True, "a"), (False, "b")])
+def test_a_bundle_decides_without_waiting_and_with_its_own_prices(tmp_path, packs, host):
+    bundle = write_bundle(tmp_path / "bundle", packs, Waiting(), Settings(prices={"a": 7.0}))
+    (tmp_path / "nodes.csv").write_text("node,cpu,ram\na,8,8\nb,8,8\n")
+    (tmp_path / "pods.csv").write_text("pod,cpu,ram,node\nold,3,3,a\nnew,1,1,\n")
+    allocation = allocate_files(tmp_path.glob("*.csv"), method=bundle)
+    assert allocation.placed == {"new": host}
+    assert allocation.nodes[0]["price"] == 7
+
+
 def test_a_policy_cannot_break_a_hard_rule():
     class Careless(Policy):
         def choose(self, view):
@@ -41,7 +54,7 @@ def test_a_policy_cannot_break_a_hard_rule():
 
     state = ClusterState(Snapshot(nodes=[node("small", 1, 1), node("large", 4, 4)], pods=[pod("p", 2, 2)]))
     with pytest.raises(RuntimeError, match="Careless chose no feasible place"):
-        place_one_by_one(state, Careless(), {}, 0, print)
+        place_one_by_one(state, Scheduler(Careless()), {}, 0, print)
 
 
 @pytest.mark.parametrize("method", ["kube-default", "auto"])
