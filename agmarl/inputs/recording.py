@@ -15,6 +15,9 @@ from msgspec.structs import replace
 from agmarl.cluster.objects import Node, Pod, Taint
 from agmarl.cluster.quantity import MAX_AMOUNT
 from agmarl.errors import InputError
+from agmarl.inputs import schema
+from agmarl.inputs.kubernetes import build_node
+from agmarl.inputs.settings import DEFAULT_SETTINGS, Settings
 from agmarl.inputs.text import Source, printable, quoted, read_text
 
 VERSION = 1
@@ -24,7 +27,8 @@ Count = Annotated[int, Meta(ge=0, le=2**20)]
 Ending = Literal["finished", "failed", "evicted", "deleted"]
 
 
-class Header(Struct, tag_field="format", tag="agmarl-recording"):
+class Header(Struct):
+    format: Literal["agmarl-recording"]
     version: int
     at: Moment
 
@@ -246,8 +250,25 @@ def _end(record: RecordedPod, at: float, how: Ending) -> None:
             record.pod.duration = round(record.ended - record.started, 3)
 
 
-def read_recording(paths: Source | Iterable[Source]) -> Recording:
-    """Read one recording, or several of one cluster, in any order, as one. Files may be gzipped."""
+def _relabelled(node: Node, settings: Settings) -> Node:
+    read = build_node(schema.Node(schema.Metadata(name=node.name, labels=node.labels)), settings)
+    fields = "region", "zone", "rack", "instance_type", "spot", "gpu_model"
+    price = node.price if read.price is None else read.price
+    return replace(node, price=price, **{name: getattr(read, name) for name in fields})
+
+
+def _read_labels_again(history: _History, settings: Settings) -> None:
+    for node in history.nodes:
+        node.states = [(at, _relabelled(state, settings)) for at, state in node.states]
+    for pod in (record.pod for record in history.pods.values()):
+        pod.tenant = next(filter(None, map(pod.labels.get, settings.tenant_labels)), pod.namespace)
+
+
+def read_recording(paths: Source | Iterable[Source], settings: Settings = DEFAULT_SETTINGS) -> Recording:
+    """Read one recording, or several of one cluster, in any order, as one. Files may be gzipped.
+
+    A recording keeps labels but no annotations, so of `settings` the label keys and the prices apply.
+    """
     sources = [paths] if isinstance(paths, str | PathLike) else list(paths)
     if not sources:
         raise InputError("no recording is named; make one with `agmarl record --to FILE`")
@@ -255,6 +276,8 @@ def read_recording(paths: Source | Iterable[Source]) -> Recording:
     history = _History(files[0].start)
     for file in files:
         history.read(file)
+    if settings != DEFAULT_SETTINGS:
+        _read_labels_again(history, settings)
     return Recording(
         length=history.end,
         nodes=sorted(history.nodes, key=lambda record: record.appeared),

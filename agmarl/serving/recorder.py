@@ -18,7 +18,7 @@ from msgspec.structs import replace
 from agmarl.cluster.objects import Node
 from agmarl.errors import InputError
 from agmarl.inputs import recording
-from agmarl.inputs.settings import DEFAULT_SETTINGS, Settings
+from agmarl.inputs.settings import DEFAULT_SETTINGS
 from agmarl.serving.access import Access
 from agmarl.serving.api import Api, describe
 from agmarl.serving.live import LivePod
@@ -46,7 +46,7 @@ class Recorder:
         self._listed_nodes = self._listed_pods = False
         self._unwritten = bytearray()
         self.counts: Counter[str] = Counter()
-        self._add(recording.Header(recording.VERSION, self._start))
+        self._add(recording.Header("agmarl-recording", recording.VERSION, self._start))
 
     def _now(self) -> float:
         return round(self._clock(), 3)
@@ -133,15 +133,13 @@ async def _first_list(mirror: Mirror, access: Access) -> None:
         await asyncio.sleep(0.02)
 
 
-async def record(
-    access: Access, path: Path, seconds: float = math.inf, settings: Settings = DEFAULT_SETTINGS
-) -> dict[str, float]:
+async def record(access: Access, path: Path, seconds: float = math.inf) -> dict[str, float]:
     """Record until SIGINT, SIGTERM or `seconds` after the first list. Returns counts of what was written."""
     if path.exists():
         raise InputError(f"{path}: it exists, and is kept; name a new file, and replay them together")
     recorder = Recorder()
     async with Api(access) as api:
-        mirror = Mirror(api, recorder, settings)
+        mirror = Mirror(api, recorder, DEFAULT_SETTINGS)
         watching = asyncio.create_task(mirror.run())
         try:
             await _first_list(mirror, access)
