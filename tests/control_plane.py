@@ -41,13 +41,13 @@ def free_port():
         return probe.getsockname()[1]
 
 
-def wait_until(check, what, timeout=_PATIENCE):
+def wait_until(check, what, timeout=_PATIENCE, interval=0.1):
     """Poll `check` and return its first true result."""
     deadline = time.monotonic() + timeout
     while not (result := check()):
         if time.monotonic() > deadline:
             raise TimeoutError(f"waited {timeout} s for {what}")
-        time.sleep(0.1)
+        time.sleep(interval)
     return result
 
 
@@ -92,6 +92,7 @@ class ControlPlane:
         self.port = free_port()
         self.url = f"https://{HOST}:{self.port}"
         self.certificate = self.folder / "certs" / "apiserver.crt"
+        self.client_certificate = self.folder / "client.crt"  # an administrator's, beside client.key
         self.kubeconfig = self.folder / "admin.kubeconfig"
         self._etcd_url = f"http://{HOST}:{free_port()}"
         self._processes = []
@@ -138,8 +139,12 @@ class ControlPlane:
 
     def _start(self):
         self.folder.mkdir(parents=True, exist_ok=True)
-        key = ["openssl", "genrsa", "-out", self.folder / "accounts.key", "2048"]
-        subprocess.run(key, check=True, capture_output=True)
+        for command in (
+            "openssl genrsa -out accounts.key 2048",
+            "openssl req -x509 -newkey rsa:2048 -nodes -subj /O=system:masters/CN=admin "
+            "-keyout client.key -out client.crt",
+        ):
+            subprocess.run(command.split(), cwd=self.folder, check=True, capture_output=True)
         (self.folder / "tokens.csv").write_text(f"{self.token},admin,admin,system:masters\n")
         peer_url = f"http://{HOST}:{free_port()}"
         self._spawn(
@@ -170,6 +175,7 @@ class ControlPlane:
             f"--service-account-key-file={self.folder / 'accounts.key'}",
             f"--service-account-signing-key-file={self.folder / 'accounts.key'}",
             f"--token-auth-file={self.folder / 'tokens.csv'}",
+            f"--client-ca-file={self.client_certificate}",
             "--authorization-mode=RBAC",
             "--disable-admission-plugins=ServiceAccount,TaintNodesByCondition",
         )

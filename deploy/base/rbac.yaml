@@ -48,7 +48,7 @@ rules:
     verbs: [get, list, watch, patch, update]
   - apiGroups: [resource.k8s.io]
     resources: [resourceclaims/status]
-    verbs: [patch, update]
+    verbs: [get, list, watch, patch, update]
   - apiGroups: [""]
     resources: [pods/finalizers]
     verbs: [update]
