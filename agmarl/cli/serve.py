@@ -2,7 +2,7 @@
 
 import argparse
 from pathlib import Path
-from typing import get_args
+from typing import Any, get_args
 
 from agmarl.cli.record import add_cluster_flags, log_to_stderr
 from agmarl.decision.goal import OBJECTIVES
@@ -81,7 +81,7 @@ def _parser() -> argparse.ArgumentParser:
 def run(arguments: list[str]) -> None:
     flags = _parser().parse_args(arguments)
     log_to_stderr()
-    given = vars(flags) | {
+    given: dict[str, Any] = vars(flags) | {
         "goal": dict(flags.goal),
         "fault_taints": tuple(flags.fault_taint),
         "hints": hint_settings(flags),

@@ -119,7 +119,8 @@ class Extender:
         else:
             self.metrics.decisions.inc()
             self.metrics.outcomes[entry.outcome].inc()
-            self.metrics.seconds.observe(time.perf_counter() - started)
+            self.metrics.seconds.observe(seconds := time.perf_counter() - started)
+            entry.facts["ms"] = round(1000 * seconds, 3)
         self.journal.add(entry)
         return _Answer(entry, offer.names, slots)
 

@@ -4,7 +4,7 @@ import asyncio
 import logging
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from dataclasses import dataclass
 from urllib.parse import quote
 
@@ -70,6 +70,11 @@ class Holds:
         elif live.held_since and live.uid not in self._holds:
             self.hold(live)
             self.asked_again(live.uid)
+
+    def prune(self, unbound: Container[str]) -> None:
+        """Forget pods past their last wake that were bound or deleted while the watch was broken."""
+        for uid in [uid for uid, hold in self._holds.items() if hold.due == math.inf and uid not in unbound]:
+            del self._holds[uid]
 
     async def run(self, api: Api) -> None:
         """Ends only when cancelled."""

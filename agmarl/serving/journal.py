@@ -1,10 +1,10 @@
 """The recent decisions, a JSON log line for each, and how the binds differed from them."""
 
 import os
-import queue
 import threading
-from collections import Counter, OrderedDict
+from collections import Counter, OrderedDict, deque
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any
@@ -20,6 +20,7 @@ from agmarl.serving.state import ClusterState
 
 RECENT_PODS = 2000
 _QUEUED_LINES = 10_000
+_WRITE_SECONDS = 0.05  # waking the thread for each line would slow each decision
 
 
 class LineWriter:
@@ -27,27 +28,31 @@ class LineWriter:
 
     def __init__(self, descriptor: int) -> None:
         self._descriptor = descriptor
-        self._lines: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
+        self._lines: deque[bytes] = deque()
+        self._closing = threading.Event()
         self._thread = threading.Thread(target=self._work, name="log", daemon=True)
         self._thread.start()
 
     def write(self, line: bytes) -> bool:
-        if self._lines.qsize() >= _QUEUED_LINES or not self._thread.is_alive():
-            return False
-        self._lines.put(line)
-        return True
+        has_room = len(self._lines) < _QUEUED_LINES
+        if has_room:
+            self._lines.append(line)
+        return has_room
 
     def close(self) -> None:
-        self._lines.put(None)
+        self._closing.set()
         self._thread.join(1)
 
     def _work(self) -> None:
-        try:
-            while (line := self._lines.get()) is not None:
-                while line:
-                    line = line[os.write(self._descriptor, line) :]
-        except OSError:
-            return  # the reader has left; `write` reports the lines from here on as lost
+        with suppress(OSError):  # the reader has left; the queue fills, and `write` says so
+            while not self._closing.wait(_WRITE_SECONDS):
+                self._flush()
+            self._flush()
+
+    def _flush(self) -> None:
+        text = b"".join([self._lines.popleft() for _ in range(len(self._lines))])
+        while text:
+            text = text[os.write(self._descriptor, text) :]
 
 
 @dataclass(slots=True)

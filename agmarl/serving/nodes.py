@@ -60,22 +60,26 @@ class Host:
         self.pods: dict[str, Resident] = {}
         self.cpu = self.memory = self.gpu = self.scoring_cpu = self.scoring_memory = 0
         self.restarts = self.restarted_pods = self.residents = self.critical_pods = self.job_cpu = 0
-        self._find_extremes()
+        self.priorities: dict[int, int] = {}  # how many pods have each
+        self.last_restart = self.last_start = self.expected_end = NEVER
 
     def add(self, uid: str, pod: Resident) -> None:
         self.pods[uid] = pod
         self._count(pod, 1)
-        self.lowest_priority = min(self.lowest_priority, pod.priority)
         if not pod.daemon:
             self.last_restart = max(self.last_restart, pod.last_restart)
             self.last_start = max(self.last_start, pod.start)
             self.expected_end = max(self.expected_end, pod.expected_end)
 
     def remove(self, uid: str) -> None:
-        self._count(self.pods.pop(uid), -1)
-        self._find_extremes()
+        self._count(pod := self.pods.pop(uid), -1)
+        is_latest = pod.start == self.last_start or pod.expected_end == self.expected_end
+        if is_latest or pod.restarts:
+            self._find_latest()
 
     def _count(self, pod: Resident, sign: int) -> None:
+        if count := self.priorities.pop(pod.priority, 0) + sign:
+            self.priorities[pod.priority] = count
         self.cpu += sign * pod.cpu
         self.memory += sign * pod.memory
         self.gpu += sign * pod.gpu
@@ -88,12 +92,11 @@ class Host:
             self.critical_pods += sign * pod.critical
             self.job_cpu += sign * pod.job * pod.cpu
 
-    def _find_extremes(self) -> None:
+    def _find_latest(self) -> None:
         own = [pod for pod in self.pods.values() if not pod.daemon]
-        self.lowest_priority: float = min([pod.priority for pod in self.pods.values()], default=math.inf)
-        self.last_restart: float = max([pod.last_restart for pod in own], default=NEVER)
-        self.last_start: float = max([pod.start for pod in own], default=NEVER)
-        self.expected_end: float = max([pod.expected_end for pod in own], default=NEVER)
+        self.last_restart = max([pod.last_restart for pod in own], default=NEVER)
+        self.last_start = max([pod.start for pod in own], default=NEVER)
+        self.expected_end = max([pod.expected_end for pod in own], default=NEVER)
 
 
 _NO_PODS = Host()
@@ -222,7 +225,7 @@ class NodeTable:
         rows.job_cpu[at] = host.job_cpu
         rows.last_start[at] = host.last_start
         rows.expected_end[at] = host.expected_end
-        self._lowest_priority[slot] = host.lowest_priority
+        self._lowest_priority[slot] = min(host.priorities, default=math.inf)
         if rows.gpu_free.shape[2]:
             # Kubernetes hands out whole devices and does not say which.
             rows.gpu_free[at] = 0

@@ -148,6 +148,7 @@ async def _do_chores(source: BundleSource, extender: Extender, mirror: Mirror) -
     while True:
         await asyncio.sleep(_CHORE_SECONDS)
         extender.state.expire()
+        extender.holds.prune(extender.state.unbound)
         if source.has_changed():
             await _reload(source, extender, mirror)
 

@@ -91,7 +91,7 @@ class ClusterState:
             self._learn_lifetime(live)
             self._forget(uid)
         elif node:
-            self.release(uid)
+            self._stop_assuming(uid)
             self.unbound.discard(uid)
             old = self.residents.get(uid)
             if (new := self._resident(live, node, old, listed)) != old:
@@ -119,9 +119,13 @@ class ClusterState:
 
     def release(self, uid: str) -> None:
         """Take back `assume`, if it stands."""
-        if self.assumed.pop(uid, None) is not None:
-            self._unbound_assumed -= uid in self.unbound
+        if self._stop_assuming(uid):
             self._leave(uid)
+
+    def _stop_assuming(self, uid: str) -> bool:
+        was_assumed = self.assumed.pop(uid, None) is not None
+        self._unbound_assumed -= was_assumed and uid in self.unbound
+        return was_assumed
 
     def expire(self) -> None:
         now = self.clock()

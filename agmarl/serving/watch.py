@@ -17,6 +17,7 @@ PAGE = 500
 WATCH_SECONDS = 15
 _PATIENCE = WATCH_SECONDS + 5
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.1, 3.0
+_TRY_AGAIN = (401, 403, 429, 503)  # a starting or overloaded server says these, and needs no list on top
 _TURN_SECONDS = 0.0003  # the longest that a watch keeps a waiting decision from the event loop
 
 
@@ -88,7 +89,8 @@ class Watcher:
             _log.warning("cannot watch %s: %s", self.resource, describe(error), exc_info=not expected)
         self.fresh, self.failure = False, error
         # After a lost connection the watch goes on where it was. After anything else, events may be missing.
-        if not expected or isinstance(error, ApiError | msgspec.DecodeError):
+        is_refusal = isinstance(error, ApiError) and error.code not in _TRY_AGAIN
+        if is_refusal or isinstance(error, msgspec.DecodeError) or not expected:
             self._version = ""
 
     async def _list(self) -> None:

@@ -1,11 +1,16 @@
 import pytest
 
-from tests.serving.support import Served, scheduler_config, write_bundle
+from tests.serving.support import Served, copy_shipped_bundle, scheduler_config, write_bundle
 
 
 @pytest.fixture(scope="session")
 def packing_bundle(tmp_path_factory):
     return write_bundle(tmp_path_factory.mktemp("bundles") / "packing")
+
+
+@pytest.fixture(scope="session")
+def trained_bundle(tmp_path_factory):
+    return copy_shipped_bundle(tmp_path_factory.mktemp("bundles") / "trained", limit=2)
 
 
 @pytest.fixture

@@ -7,6 +7,7 @@ import sys
 import urllib.error
 import urllib.request
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -19,7 +20,7 @@ from agmarl.decision.features import PLACEMENT_FEATURES
 from agmarl.decision.goal import Goal
 from agmarl.decision.settings import DecisionSettings
 from agmarl.inputs.settings import DEFAULT_SETTINGS
-from agmarl.policies.bundle import FEATURES, FORMAT, NETWORK, Bundle, Manifest, save_bundle
+from agmarl.policies.bundle import FEATURES, FORMAT, NETWORK, Bundle, Manifest, load_bundle, save_bundle
 from tests.control_plane import HOST, free_port, pod_manifest, wait_until
 
 ROOT = Path(__file__).parents[2]
@@ -47,6 +48,14 @@ def write_bundle(path, packs=True, waiting=NO_WAITING, inputs=DEFAULT_SETTINGS, 
     manifest = Manifest(FORMAT, features, Goal(), DecisionSettings(), waiting, inputs, checksums, {})
     save_bundle(Bundle(Path(path), manifest, network))
     return Path(path)
+
+
+def copy_shipped_bundle(path, limit=0):
+    """With a waiting limit of `limit` seconds instead of minutes."""
+    bundle = load_bundle("default")
+    bundle.path, bundle.manifest.waiting = Path(path), replace(bundle.manifest.waiting, limit=limit, step=1)
+    save_bundle(bundle)
+    return bundle.path
 
 
 def replica(application, number, template="5d8f", kind="ReplicaSet", **more):
@@ -139,9 +148,15 @@ class Served:
     def wait_for(self, name, value, **labels):
         wait_until(lambda: self.metric(name, **labels) == value, f"{name} to be {value}")
 
-    def log(self, event="decision"):
+    def log(self):
         lines = map(json.loads, self._out.read_text().split("\n")[:-1])
-        return [line for line in lines if line["event"] == event]
+        return [line for line in lines if line["event"] == "decision"]
+
+    def whole_log(self):
+        """`log`, once it has caught up."""
+        calls = self.metric("decisions_total") + self.metric("passthroughs_total")
+        wait_until(lambda: len(self.log()) >= calls, "the log")
+        return self.log()
 
     def errors(self):
         return self._err.read_text()

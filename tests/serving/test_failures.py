@@ -101,9 +101,7 @@ def test_a_held_pod_is_woken_also_after_a_kill_and_on_sigterm(plane, serve, tmp_
     served.wait_for("can_wake", 1)
     # Left alone, kube-scheduler would try again after five minutes.
     plane.wait_for_binds(create_pods(plane, [pod_manifest("patient")]), timeout=60)
-    first, *_, last = wait_until(
-        lambda: (lines := served.log())[-1]["outcome"] == "placed" and lines, "the log"
-    )
+    first, *_, last = served.whole_log()
     assert (first["outcome"], last["time"] - first["time"] >= 1.7) == ("held", True)
     assert WAKE_ANNOTATION in get_pod(plane, "patient")["metadata"]["annotations"]
 
@@ -140,7 +138,7 @@ def test_waiting_evicts_nobody_and_other_pods_still_preempt(control_plane, serve
     served.wait_for("can_wake", 1)
     bound = schedule(plane, [pod_manifest("equal"), pod_manifest("urgent", spec=priorities["urgent"])])
     assert bound == {"equal": "free", "urgent": "free"}
-    assert {line["pod"] for line in served.log() if line["outcome"] == "held"} == {"default/equal"}
+    assert {line["pod"] for line in served.whole_log() if line["outcome"] == "held"} == {"default/equal"}
     assert_none_pending_or_evicted(plane, ["victim"])
 
     create_pods(plane, [pod_manifest("large", cpu="6", spec=priorities["urgent"])])

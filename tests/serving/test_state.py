@@ -1,0 +1,105 @@
+"""The view that is kept up to date event by event is the one that a fresh list would give."""
+
+import numpy as np
+from hypothesis import given
+from hypothesis import strategies as st
+from msgspec.structs import replace
+
+from agmarl.cluster.objects import GIB, Node, Pod, Taint
+from agmarl.serving.live import LivePod
+from agmarl.serving.state import ClusterState
+
+NOW = 1_800_000_000.0
+NODES, PODS = st.sampled_from("abcd"), st.integers(0, 7)
+STEPS = st.lists(
+    st.tuples(st.just("node"), NODES, st.integers(0, 3))
+    | st.tuples(st.just("remove"), NODES, st.none())
+    | st.tuples(st.sampled_from(["create", "assume", "bind", "bind", "restart", "delete"]), PODS, NODES),
+    min_size=15,
+    max_size=60,
+)
+
+
+def live(number, **more):
+    pod = Pod(
+        name=f"pod-{number}",
+        cpu_milli=100 * number,
+        memory_bytes=GIB,
+        gpu_milli=1000 * (number % 3 == 0),
+        priority=400 * number,
+        application=f"app-{number % 2}",
+        tenant=f"team-{number % 3}",
+        job=number == 4,
+        daemon=number == 5,
+    )
+    facts = dict.fromkeys(LivePod._fields) | {"uid": pod.name, "pod": pod, "ending": "evicted"}
+    return LivePod(**facts | more)
+
+
+def described(state):
+    view, order = state.view_of(live(0)._replace(uid="asked")), np.argsort(state.nodes.layout.names)
+    # Racks, zones and models are numbered in the order of the slots.
+    rows = view.nodes._replace(gpu_free=view.nodes.gpu_free.sum(axis=2), zone=view.nodes.zone >= 0)
+    per_node = [column[0][order] for column in (*rows, view.pod.replicas, state.nodes.lowest_priority[None])]
+    return per_node, view.pod.restart_rate, view.pod.tenant_share, view.cluster
+
+
+@given(STEPS)
+def test_any_history_gives_the_view_of_its_end(steps):
+    now, nodes, pods, assumed = NOW, {}, {}, {}
+    state = ClusterState(1000, clock=lambda: now)
+    for step, name, detail in steps:
+        now += 1
+        pod = pods.get(name)
+        is_bound = pod is not None and pod.pod.node is not None
+        if step == "node":
+            taints = (Taint("node.kubernetes.io/disk-pressure"),) * (detail == 1)
+            nodes[name] = Node(
+                name=name, cpu_milli=8000, memory_bytes=GIB, gpus=detail, zone=name, taints=taints
+            )
+            state.put_node(nodes[name], False)
+        elif step == "remove":
+            nodes.pop(name, None)
+            state.remove_node(name)
+        elif step == "assume" and not is_bound:
+            assumed[name] = now, detail
+            state.assume(live(name), detail)
+        elif step == "delete":
+            assumed.pop(name, None)
+            state.put_pod(pods.pop(name, live(name))._replace(ended=True), False)
+        else:
+            if step == "bind" and not is_bound:
+                start = assumed.pop(name, [now])[0]
+                pod = live(name, pod=replace(live(name).pod, node=detail), bound=start)
+            elif step == "restart" and is_bound:
+                pod = pod._replace(pod=replace(pod.pod, restarts=pod.pod.restarts + 1), last_restart=now)
+            pods[name] = pod or live(name)
+            state.put_pod(pods[name], False)
+
+    end, fresh = now, ClusterState(1000, clock=lambda: now)
+    for pod in pods.values():
+        fresh.put_pod(pod, True)
+    for node in nodes.values():
+        fresh.put_node(node, True)
+    for name, (time, node) in assumed.items():
+        now = time
+        fresh.assume(live(name), node)
+    now = end
+    np.testing.assert_equal(described(state), described(fresh))
+
+    state.keep_pods(set())
+    state.keep_nodes(set())
+    tallies = [each.groups for each in vars(state).values() if hasattr(each, "groups")]
+    assert not any([state.residents, state.assumed, state.unbound, state.nodes.slots, *tallies])
+
+
+def test_the_table_grows_and_keeps_its_pods():
+    state = ClusterState(1000)
+    state.put_pod(live(3, pod=replace(live(3).pod, node="0")), False)
+    for number in range(200):
+        state.put_node(
+            Node(name=str(number), cpu_milli=1000, memory_bytes=GIB, gpus=2 + number // 100), False
+        )
+    rows = state.nodes.layout.view.nodes
+    assert rows.requested[0, :, 0].tolist() == [300] + [0] * 199
+    assert rows.gpu_free[0, [0, 199]].tolist() == [[1000, 0, 0], [1000] * 3]
