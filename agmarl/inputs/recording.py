@@ -146,10 +146,10 @@ class _File:
         self._lines = ((n, line) for n, line in enumerate(io.BytesIO(text.data), 1) if not line.isspace())
         try:
             header = msgspec.json.decode(next(self._lines, (0, b""))[1], type=Header)
-        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
             raise InputError(
-                f"{self.name}, line 1: this is no recording; make one with `agmarl record --to FILE`, "
-                "or use scenario=snapshot for kubectl output"
+                f"{self.name}, line 1: this is no recording's header ({printable(str(error)[:200])}); "
+                "make one with `agmarl record --to FILE`, or use scenario=snapshot for kubectl output"
             ) from None
         if header.version != VERSION:
             raise InputError(
