@@ -16,6 +16,7 @@ from agmarl.inputs.text import quoted
 Manifest = dict[str, Any]
 
 DEFAULT_RACK_LABEL = DEFAULT_SETTINGS.rack_labels[0]
+_REPLICA_LABELS = (*WORKLOAD_LABELS, "job-name")
 _PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
 _VALUE = r"[A-Za-z0-9](?:[\w.-]{0,61}[A-Za-z0-9])?"
 _DNS_LABEL = r"[a-z0-9](?:[a-z0-9-]{0,61}[a-z0-9])?"
@@ -53,7 +54,7 @@ class Target(NamedTuple):
 
     def replicas(self) -> Manifest:
         if not self.selector:
-            return {"labelSelector": {}, "matchLabelKeys": [*WORKLOAD_LABELS, "job-name"]}
+            return {"labelSelector": {}, "matchLabelKeys": [*_REPLICA_LABELS]}
         return {"labelSelector": {"matchLabels": dict(pair.split("=") for pair in self.selector.split(","))}}
 
     def check(self) -> None:
@@ -102,7 +103,8 @@ def _node_terms(intent: Intent, target: Target, notes: list[str]) -> list[Manife
     """A node gains the intent's weight for each of these terms that it meets."""
     stance, _, subject = intent.name.partition("_")
     operator = "NotIn" if stance == "avoid" else "In"
-    field, tests = "matchExpressions", []
+    field = "matchExpressions"
+    tests: list[Manifest] = []
     if intent.name in UNITS:
         tests = list(_size_tests(intent))
         notes.append(
@@ -195,7 +197,7 @@ def pod_spec(intents: Sequence[Intent], target: Target | None = None) -> tuple[M
             for term in _node_terms(intent, target, notes):
                 add("nodeAffinity", _weight(intent), term)
     if not target.selector and any(name.startswith(("spread", "colocate", "nearby")) for name in names):
-        keys = ", ".join(target.replicas()["matchLabelKeys"])
+        keys = ", ".join(_REPLICA_LABELS)
         notes.append(f"replicas are known by the labels {keys}; --selector names others")
     spec = {
         "affinity": {kind: {_PREFERRED: each} for kind, each in terms.items()},

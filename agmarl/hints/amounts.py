@@ -12,11 +12,12 @@ _TRAITS = {
     "gpu": "gpu",
     "tpu": "tpu",
 }
-_COUNTED = ("cpu", "gpu", "tpu")
+_COUNTED = ("cpu", "gpu", "tpu", "chip")
 _SIZED = ("memory", "storage", "vram", "network")
 # What may stand between a number and its resource: "16 physical cores", "cores: no fewer than 16".
 _BEFORE_RESOURCE = ("the", "quality", "filler", "in", "word", "software")
 _AFTER_RESOURCE = (*_BEFORE_RESOURCE, "colon", "be", "modal", "not", "less", "more", "from", "want", "good")
+_VERSIONED = ("cuda", "rocm", "tensorrt", "nvidia", "rtx", "geforce", "radeon")  # "CUDA 12" counts nothing
 _REACH = 5
 
 
@@ -43,6 +44,7 @@ def _owner(tokens: list[Token], start: int, end: int, unit: str, taken: set[int]
     fits_before = (
         start - before <= _REACH + 2
         and before not in taken
+        and at(tokens, before).text not in _VERSIONED
         and _resource(at(tokens, before)) in _fitting(unit)
         and (bool(unit) or at(tokens, end).tag in {*JOINTS, "filler", "resource", "trait", "each", "be"})
     )
@@ -57,8 +59,12 @@ def _guess(tokens: list[Token], start: int, unit: str, taken: set[int]) -> str:
     """What a size without a resource beside it measures, going by the rest of the hint."""
     if unit.endswith("bit") or unit == "milli":
         return "cpu" if unit == "milli" else "network"
-    if not unit:
-        return ""
+    if not unit:  # "GPUs, at least 4"
+        sides = at(tokens, start - 1), at(tokens, start + 1)
+        is_asked = any(each.text.startswith(("at least", "atleast", "min", "need")) for each in sides)
+        is_bound = is_asked and at(tokens, skip(tokens, start + 1, ("filler", "the", "there"))).tag in JOINTS
+        counted = [_resource(each) for each in tokens[:start]]
+        return next((each for each in reversed(counted) if is_bound and each in ("cpu", "gpu", "tpu")), "")
     before = stretch(tokens, start, -1)
     nearest = next((each for each in before if each.tag in ("trait", "level", "resource")), None)
     if "gpu" in (_resource(nearest or at(tokens, -1)), _resource(at(tokens, start + 2))):
@@ -71,6 +77,12 @@ def _guess(tokens: list[Token], start: int, unit: str, taken: set[int]) -> str:
         has_memory = any(_resource(tokens[index]) == "memory" for index in taken)
         return "storage" if unit == "t" or has_memory else "memory"
     return ""
+
+
+def _is_on_card(tokens: list[Token], start: int) -> bool:
+    """Whether a size is the device's own, as in "a GPU with 16 GB of memory"."""
+    link = skip(tokens, start - 1, ("filler",), -1)
+    return at(tokens, link).tag == "with" and _resource(at(tokens, link - 1)) == "gpu"
 
 
 def _convert(number: float, unit: Token | None, resource: str) -> float:
@@ -122,6 +134,12 @@ def group_amounts(tokens: list[Token]) -> list[Token]:
                 neighbours = at(tokens, owner - 1), at(tokens, skip(tokens, owner + 1, ("the", "in")))
                 if resource == "cpu" and any(each.kind == "tpu" for each in neighbours):
                     resource = "tpu"
+                elif tokens[owner].text == "memory" and _is_on_card(tokens, start):
+                    resource = "vram"
+                elif resource == "chip":
+                    resource = next(
+                        (_TRAITS[each.kind] for each in tokens if each.kind in ("gpu", "card", "tpu")), ""
+                    )
         if resource:
             text = " ".join(each.text for each in tokens[start:end])
             grouped.append(Token("amount", text, text, resource, _convert(number, unit, resource)))

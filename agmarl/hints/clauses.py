@@ -13,6 +13,7 @@ SUBJECTS = frozenset({"names", "amount", "layout", "trait"})
 STATED, JUDGED, MENTIONED = 0.95, 0.85, 0.75
 
 _CUES = frozenset({"not", "avoid", "far", "want", "near", "spread", "meh", "where"})
+_DOUBT = 0.15  # a mention is a wish unless the remark around it leans further than this the other way
 _PARTICLES = ("wide berth", "out", "empty", "free", "untouched", "at a distance")  # "keep node-3 free"
 _WEAK = re.compile(
     r"\b(?:ideal(?:ly)?|prefer\w*|tr(?:y|ies)|nice|maybe|perhaps|rather(?! than)|best.effort|optional\w*"
@@ -192,18 +193,23 @@ def _verdict(tokens: list[Token]) -> int | None:
 
 def _follow_up(clauses: list[Clause], position: int) -> int | None:
     """The sign of a later clause that points back: "..., so stay away from it"."""
-    for clause in clauses[position + 1 : position + 4]:
-        if clause.has_subject:
+    for place, clause in enumerate(clauses[position + 1 : position + 4], position + 1):
+        is_heading = any(each.joint == "colon" for each in clauses[place + 1 : place + 2])
+        if clause.has_subject or is_heading or clause.tags & {"quoted", "software"}:
             break
         if "elsewhere" in clause.tags:
             return 1 if "not" in clause.tags else -1
-        if "meh" in clause.tags and clause.sentence == clauses[position].sentence and len(clause.tokens) <= 4:
+        is_shrug = "meh" in clause.tags and len(clause.tokens) <= 4 and "good" not in clauses[position].tags
+        if is_shrug and clause.sentence == clauses[position].sentence:
             return 0
         is_order = clause.tokens[0].tag in (*_CUES, "filler", "modal") and clause.tags & _CUES
         points_back = any(each.tag == "there" for each in clause.tokens[1:]) or "word" not in clause.tags
         if is_order and points_back and not clause.tags & {"be", "meh", "resource"}:
             return _lead([*clause.tokens, Token("names")], len(clause.tokens))
-        if len(clause.tokens) <= 2 and clause.joint in ("colon", "stop") and clause.tags & {"bad", "good"}:
+        if [each.tag for each in clause.tokens[:2]] == ["there", "be"] and "bad" in clause.tags:
+            if clause.joint != "because" and not clauses[position].tags & {"good", "modal"}:
+                return _verdict(clause.tokens)
+        elif len(clause.tokens) <= 2 and clause.joint in ("colon", "stop") and clause.tags & {"bad", "good"}:
             return _verdict(clause.tokens)
     return None
 
@@ -217,7 +223,7 @@ def _carries(clause: Clause, subject: Token, earlier: Mention, following: Clause
         return subject.tag == "names" or subject.kind in ("spot", "hdd")
     if earlier.stance.sign < 0 and not (subject.tag == "names" or subject.kind in ("spot", "hdd")):
         return False  # nobody lists SSDs or spreading among the things to avoid
-    if clause.tags & {"in", "with"}:
+    if clause.tags & {"in", "with"} and clause.tokens[0].tag != "level":
         return False
     is_alike = subject.tag == earlier.token.tag == "names" and subject.kind == earlier.token.kind
     goes_on = following is not None and following.joint in ("and", "or") and following.is_bare
@@ -230,9 +236,13 @@ def _is_of_no_concern(clause: Clause, index: int) -> bool:
     if kinds - {"tolerant" if subject.kind == "spot" else "", "fallback" if subject.tag == "names" else ""}:
         return True
     texts = [each.text for each in tokens]
+    is_tolerated = texts[-1] in ("acceptable", "fine", "ok", "okay") and not clause.tags & {"not", "want"}
+    if (subject.kind == "steady" and is_tolerated) or at(tokens, index + 1).text == "team":
+        return True
     if texts[0] == "no" and texts[-1] in ("needed", "required", "necessary", "requirement", "requirements"):
         return True
     is_topic = any(each.tag == "report" for each in tokens[max(index - 4, 0) : index + 3])
+    is_topic |= subject.kind == "steady" and at(tokens, index + 1).tag in ("word", "software")
     is_asked = any(each.tag in (*_CUES, "with", "modal") or each.text == "on" for each in tokens[:index])
     return (
         is_topic
@@ -266,14 +276,20 @@ def _stance(
         harms = any(each.tags & {"bad", "outage", "not"} and not each.has_subject for each in others)
         pleases = any(each.tags & {"good", "want"} and not each.has_subject for each in others)
         return Stance((lead or 1) * (-1 if harms else 1 if pleases or subject.tag == "layout" else 0), JUDGED)
+    if clause.joint == "or" and earlier and earlier.stance.sign < 0 and not clause.tags & {"be", "modal"}:
+        return earlier.stance  # "not on spot or near redis"
     verdict = _verdict(rest)
     is_gerund = tokens[0].text.endswith("ing") and any(each.tag in ("be", "modal") for each in rest)
+    if tokens[0].tag == "lack" and len(rest) >= 3 and subject.kind in ("gpu", "tpu", "ssd", "accelerator"):
+        return Stance(-1 if verdict == 1 else 1, JUDGED)  # "without a GPU this takes days"
     if lead is not None:
         is_overruled = verdict == -1 and (
             is_gerund or tokens[0].tag in ("lack", "modal") or "less" in clause.tags
         )
         is_overruled |= (
-            lead > 0 and subject.tag != "layout" and any(each.text in _PARTICLES for each in rest[-1:])
+            lead > 0
+            and subject.tag != "layout"
+            and any(each.text in _PARTICLES for each in rest[:1] + rest[-1:])
         )
         return Stance(-lead if is_overruled else lead, STATED)
     if at(tokens, index + 1).text == "free" and subject.tag == "trait":
@@ -281,7 +297,10 @@ def _stance(
     if clause.is_bare and previous is not None:
         if earlier and earlier.clause is previous and _carries(clause, subject, earlier, following):
             return earlier.stance
-        if not previous.has_subject and clause.joint in ("colon", "or") and subject.tag != "amount":
+        is_heading = clause.joint in ("colon", "or") or (
+            len(tokens) == 1 and previous.tokens[-1].tag == "level"
+        )
+        if not previous.has_subject and is_heading and subject.tag != "amount":
             heading = [*previous.tokens, subject]
             if "meh" in previous.tags and clause.joint == "or":
                 return Stance(0, STATED)
@@ -307,7 +326,7 @@ def _stance(
     )
     if opinion and is_remark and subject.kind != "workloads" and at(tokens, index - 1).tag != "in":
         leaning = opinion(" ".join("this node" if each is subject else each.text for each in tokens))
-        return Stance(-1 if leaning < 0 else 1, min(MENTIONED, 0.5 + abs(leaning) / 2))
+        return Stance(-1 if leaning < -_DOUBT else 1, min(MENTIONED, 0.5 + abs(leaning) / 2))
     return Stance(1, MENTIONED)
 
 

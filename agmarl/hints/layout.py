@@ -3,7 +3,9 @@
 from agmarl.hints.intents import PLACES
 from agmarl.hints.tokens import JOINTS, Token, at, skip, stretch
 
-APART, TOGETHER, CLOSE, SAFE = "apart", "together", "close", "safe"  # SAFE: apart, even after a negation
+APART, TOGETHER, CLOSE, FAR = "apart", "together", "close", "far"
+# Both mean apart, even after a negation: "must not die with its rack", "not more than one per rack".
+SAFE, CAPPED = "safe", "capped"
 
 _MODIFIERS = ("quality", "trait", "amount", "resource", "the", "word", "unit")
 
@@ -16,11 +18,11 @@ def _is_about_workload(after: list[Token]) -> bool:
     return any(each.tag == "names" and each.kind == "workloads" for each in after)
 
 
-def _counted(before: list[Token], after: list[Token], counter: Token) -> str:
+def _counted(after: list[Token], counter: Token) -> str:
     """The layout in "one node", "three zones" and "one node per replica"."""
     if counter.number > 1 or ("each" in _tags(after[:2]) and not _tags(after[:4]) & {"amount", "level"}):
         return APART
-    return APART if [each.tag for each in before[-3:]].count("each") and "self" in _tags(before) else TOGETHER
+    return TOGETHER
 
 
 def _arrangement(tokens: list[Token], index: int) -> str:
@@ -35,20 +37,44 @@ def _arrangement(tokens: list[Token], index: int) -> str:
             each.text in ("traffic", "cost", "costs") or each.tag in ("delay", "word") for each in after[:1]
         )
         return CLOSE if costs else APART
-    if _is_hazard(before, after) and qualifier.tag != "different" and not tags & {"spread"}:
+    if (
+        _is_hazard(before, after)
+        and qualifier.tag != "different"
+        and ("spread" not in tags or "layout" in tags)
+    ):
         return SAFE
-    if qualifier.tag == "same":
+    if qualifier.text in ("multi", "single") and at(tokens, place + 1).kind in ("gpu", "tpu", "cpu"):
+        return ""
+    is_local = at(tokens, index + 1).text in ("local", "locality") and level.kind != "nodes"
+    is_two = any(each.text == "two" for each in before[1:]) and _tags(before) & {"self", "this", "there"}
+    if (
+        is_two
+        and (qualifier.tag == "same" or qualifier.number == 1)
+        and _tags(before + after) & {"bad", "not"}
+    ):
+        return CAPPED
+    if qualifier.tag == "same" or is_local:
         return TOGETHER
     if qualifier.tag == "different":
+        is_elsewhere = (
+            qualifier.text == "other" and not tags & {"self", "spread"} and not _is_about_workload(after)
+        )
+        return (
+            ""
+            if is_elsewhere or (qualifier.text == "both" and (place < index - 1 or "names" in _tags(after)))
+            else APART
+        )
+    is_criterion = qualifier.text == "by" or at(tokens, index + 1).text in ("level", "wise")
+    if is_criterion and tags & {"spread", "far", "different", "redundant"}:
         return APART
     if is_counted and (qualifier.number == 1 or level.kind != "nodes" or tags & {"spread", "across"}):
-        return _counted(before, after, qualifier)
+        return _counted(after, qualifier)
     if qualifier.tag == "each":
         nearest = next(
             (each.tag for each in before[1:] if each.tag in ("number", "amount", "self", "same")), ""
         )
         holds = "number" in _tags(after) or "self" in _tags(after)
-        return APART if nearest in ("number", "self", "same") or not sized or (not nearest and holds) else ""
+        return CAPPED if nearest in ("number", "self", "same") or not sized or (not nearest and holds) else ""
     if qualifier.tag in ("near", "tight") and level.text.endswith("s"):
         return CLOSE
     if "delay" in tags and qualifier.tag == "across":
@@ -83,7 +109,7 @@ def _arrangement(tokens: list[Token], index: int) -> str:
         and _tags(before + after) & {"not", "avoid"}
         and _tags(before + after) & {"self", "different", "there"}
     ):
-        return "" if sized or "names" in _tags(before + after) else SAFE
+        return "" if sized or "names" in _tags(before + after) else CAPPED
     is_all = any(each.text == "all" for each in before[:2]) and level.text.endswith("s") and not sized
     return APART if is_all and level.kind != "nodes" and not _tags(after) & {"except", "names"} else ""
 
@@ -103,8 +129,8 @@ def _is_hazard(before: list[Token], after: list[Token]) -> bool:
 def _more_levels(tokens: list[Token], index: int) -> tuple[list[str], int]:
     """The levels of a list such as "zones, racks and hosts" that begins at `index`, and its end."""
     levels, end = [tokens[index].kind], index + 1
-    while at(tokens, end).tag in ("and", "or", "comma"):
-        item = skip(tokens, end, ("and", "or", "comma", "across", "the", "filler"))
+    while at(tokens, skip(tokens, end, ("filler",))).tag in ("and", "or", "comma"):
+        item = skip(tokens, end, ("and", "or", "comma", "across", "the", "filler", "colon"))
         if at(tokens, item).tag != "level" or at(tokens, item + 1).tag in ("with", "be", "modal", "meh"):
             break
         levels, end = [*levels, tokens[item].kind], item + 1
@@ -121,6 +147,8 @@ def _without_level(tokens: list[Token], index: int) -> str:
         return CLOSE
     if token.tag == "together":
         return "" if around & {"near", "tight"} else TOGETHER
+    if token.tag == "other" and before and before[0].tag == "with" and not around & {"near", "far", "talk"}:
+        return TOGETHER
     if token.tag == "spread":
         is_adjective = token.text in (
             "distributed",
@@ -171,18 +199,22 @@ def _text(tokens: list[Token]) -> str:
 def group_layout(tokens: list[Token]) -> list[Token]:
     """`tokens` with each wish about the replicas as one `layout`. Its values are levels, if it names any."""
     tokens, index = list(tokens), 0
+    for place, token in enumerate(tokens):
+        if token.text in ("worker", "instance") and at(tokens, place - 1).tag in ("same", "different"):
+            tokens[place] = Token("level", token.text, token.raw, "nodes")
     while index < len(tokens):
         token, after = tokens[index], stretch(tokens, index, 1)
         is_places = token.tag == "names" and token.kind in PLACES and len(token.values) > 1
-        if is_places and _tags(stretch(tokens, index, -1)) & {"spread", "each"}:
+        before = stretch(tokens, index, -1) if is_places else []
+        if any(each.tag in ("spread", "each") or each.text == "across" for each in before):
             tokens.insert(index + 1, Token("layout", kind=APART, values=(token.kind,)))
         elif token.tag == "level" and (kind := _arrangement(tokens, index)):
-            if kind == TOGETHER and _is_about_workload(stretch(tokens, index, -1)):
+            if kind == TOGETHER and _is_about_workload(stretch(tokens, index, -1)[:5]):
                 tokens[index] = Token("word", token.text)  # "no kafka on the same node"
-            elif _is_about_workload(after[:3]):
+            elif _is_about_workload(after[:3]) and not {"near", "far"} & _tags(after[:3]):
                 # "a different node than the database" is a wish about the database.
                 tokens[index] = Token("far" if kind == APART else "near", token.text)
-            elif not (kind == APART and token.kind == "nodes" and _lies_in_others(tokens, index)):
+            elif not (kind == APART and _lies_in_others(tokens, index)):
                 levels, end = _more_levels(tokens, index)
                 text = _text(tokens[index:end])
                 tokens[index:end] = [
@@ -191,8 +223,8 @@ def group_layout(tokens: list[Token]) -> list[Token]:
         index += 1
     for index, token in enumerate(tokens):
         if token.tag not in JOINTS and (kind := _without_level(tokens, index)):
-            levels_of = ("far",) if token.text == "far" or at(tokens, index - 1).text == "far" else ()
-            tokens[index] = Token("layout", token.text, token.raw, kind, float(bool(levels_of)), implied=True)
+            is_far = kind == APART and "far" in (token.text, at(tokens, index - 1).text)
+            tokens[index] = Token("layout", token.text, token.raw, FAR if is_far else kind, implied=True)
         elif (
             token.tag == "different"
             and token.text == "separate"
@@ -205,4 +237,7 @@ def group_layout(tokens: list[Token]) -> list[Token]:
 def _lies_in_others(tokens: list[Token], index: int) -> bool:
     """In "across nodes in different zones" the zones are what matters."""
     following = [each.tag for each in tokens[index + 1 : index + 4]]
-    return following == ["in", "different", "level"] and at(tokens, index - 1).tag != "different"
+    if tokens[index].text.endswith(("domain", "domains")):
+        return "level" in following
+    is_passed = tokens[index].kind == "nodes" and at(tokens, index - 1).tag != "different"
+    return is_passed and following == ["in", "different", "level"]

@@ -12,8 +12,15 @@ from spellchecker import SpellChecker
 
 Phrase = tuple[str, ...]
 
-# Of two equally near words, a writer of hints more likely meant one with such a tag.
+# Of two equally near words, a writer of hints more likely meant the one whose tag comes first here.
 _LIKELY = ("level", "trait", "resource", "self", "spread", "avoid", "near", "across")
+# Slips that make an English word, but not one that a hint would hold.
+_REAL_WORDS = {
+    "nod": "node", "nods": "nodes", "noes": "nodes", "sport": "spot", "spit": "spot", "sate": "state",
+    "form": "from",  "clos": "close", "sam": "same", "sane": "same", "ned": "need",
+    "neds": "needs", "rakes": "racks", "wrack": "rack", "zoned": "zone", "sprat": "spread", "ovoid": "avoid",
+    "void": "avoid", "avid": "avoid", "singe": "single", "corse": "cores", "pots": "pods", "neat": "near",
+}  # fmt: skip
 _LONG_WORD = 8  # letters from which two slips are mended
 
 
@@ -78,6 +85,8 @@ def tag_of(*words: str) -> str:
 @lru_cache(maxsize=4096)
 def respell(word: str) -> str:
     """The known word that `word` is a slip for, or `word` itself. May be two words, for a lost space."""
+    if word in _REAL_WORDS:
+        return _REAL_WORDS[word]
     known = _vocabulary().get(word[0], [])
     if len(word) < 3 or not word.isalpha() or is_english(word) or word in known:
         return word
@@ -89,9 +98,16 @@ def respell(word: str) -> str:
         if each[1] < 2 or len(word) >= _LONG_WORD or (len(word) > 4 and set(word) == set(each[0]))
     ]
     # Short words lie close together, so only swapped letters and a lost one count there.
-    near = [(distance, each) for each, distance, _ in slips if len(word) > 3 or set(word) <= set(each)]
+    near = [
+        (distance, each)
+        for each, distance, _ in slips
+        if len(word) > 3 or set(word) == set(each) or len(each) > 3
+    ]
     if near:
-        ranked = ((far, tag_of(each) not in _LIKELY, -_english().get(each, 0), each) for far, each in near)
+        ranked = (
+            (far, (*_LIKELY, tag_of(each)).index(tag_of(each)), -_english().get(each, 0), each)
+            for far, each in near
+        )
         return min(ranked)[-1]
     halves = ((word[:cut], word[cut:]) for cut in range(2, len(word) - 1))
     useful = (pair for pair in halves if all(map(tag_of, pair)) and "software" not in map(tag_of, pair))

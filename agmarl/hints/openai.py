@@ -55,7 +55,7 @@ class OpenAiAnalyzer:
         return Reading(checked_intents(answer, text), "openai")
 
     async def _ask(self, text: str, seconds: float) -> bytes:
-        request = {
+        request: dict[str, object] = {
             "model": self._model,
             "messages": [{"role": "system", "content": INSTRUCTIONS}, {"role": "user", "content": text}],
             "response_format": {

@@ -1,13 +1,15 @@
 """Reads a hint by its words and grammar. A sentence encoder, if given, reads what the rules cannot."""
 
 from collections.abc import Iterator
-from typing import NamedTuple, Protocol
+from itertools import islice
+from typing import NamedTuple
 
 from agmarl.hints.amounts import group_amounts
-from agmarl.hints.clauses import MENTIONED, Clause, Mention, Stance, mentions, split, strength
+from agmarl.hints.clauses import Mention, mentions, split
 from agmarl.hints.intents import UNITS, Intent, Reading, merge
-from agmarl.hints.layout import APART, CLOSE, SAFE, TOGETHER, group_layout
+from agmarl.hints.layout import APART, CLOSE, FAR, SAFE, TOGETHER, group_layout
 from agmarl.hints.names import group_names
+from agmarl.hints.paraphrase import Semantics, paraphrases
 from agmarl.hints.tokens import Token, tokenize
 
 _TRAITS = {
@@ -22,18 +24,8 @@ _TRAITS = {
     ("accelerator", 1): "min_gpu",
     ("tpu", 1): "min_tpu",
 }
-_LAYOUTS = (APART, TOGETHER, CLOSE)
-_MOST_PARAPHRASES = 3  # in one hint, to bound the time
-# How sure the encoder must be: more so where the rules have already found what the hint is about.
-_SURE_ALONE, _SURE_BESIDE_OTHERS = 0.45, 0.7
-
-
-class Semantics(Protocol):
-    def topic(self, text: str) -> tuple[str, float]:
-        """A layout's or a trait's kind, or `none`, with a confidence."""
-
-    def opinion(self, text: str) -> float:
-        """From -1, where `text` speaks ill of its subject, to 1."""
+_MOST_SUBJECTS = 40  # in one hint, to bound the time
+_OPPOSITES = {APART: TOGETHER, TOGETHER: APART, CLOSE: APART, FAR: CLOSE}
 
 
 class _Finding(NamedTuple):
@@ -43,19 +35,11 @@ class _Finding(NamedTuple):
 
 def _layout_names(token: Token, sign: int) -> list[str]:
     kind = token.kind
-    if sign < 0 and kind != SAFE:
-        is_far = token.number > 0
-        kind = (
-            CLOSE
-            if is_far
-            else TOGETHER
-            if kind == APART
-            else APART
-            if kind == TOGETHER or not token.values
-            else kind
-        )
+    # CLOSE with a level comes from "no cross-rack hops", whose negation it already holds.
+    if sign < 0 and not (kind == CLOSE and token.values):
+        kind = _OPPOSITES.get(kind, kind)
     levels = token.values or ("nodes",)
-    if kind in (APART, SAFE):
+    if kind not in (TOGETHER, CLOSE):
         return [f"spread_{level}" for level in levels]
     return ["colocate" if kind == TOGETHER and levels == ("nodes",) else "nearby"]
 
@@ -82,10 +66,6 @@ def _intents(mention: Mention) -> Iterator[Intent]:
             yield Intent(name, round(amount, 6), *weight)
     elif name := _TRAITS.get((token.kind, sign), ""):
         yield Intent(name, 1 if name in UNITS else True, *weight)
-
-
-def _is_layout(name: str) -> bool:
-    return name.startswith("spread") or name in ("colocate", "nearby")
 
 
 def _gives_way(finding: _Finding, other: _Finding) -> bool:
@@ -117,6 +97,8 @@ def _gives_way(finding: _Finding, other: _Finding) -> bool:
             name == "spread_nodes" and rival in ("prefer_spot", "avoid_spot")
         )
     if not token.values:
+        if is_reason and rival == ("avoid_workloads" if token.kind == APART else "prefer_workloads"):
+            return True  # "it fights with redis, so keep them apart"
         if name == "colocate":
             return rival == "nearby"
         if name == "nearby":
@@ -150,56 +132,14 @@ def _settle(findings: list[_Finding]) -> Iterator[Intent]:
             yield intent
 
 
-def _unread(clauses: list[Clause], alone: bool) -> Iterator[tuple[int, Clause]]:
-    """The passages in which the rules saw no subject: whole sentences where possible."""
-    for position, clause in enumerate(clauses):
-        sentence = [each for each in clauses if each.sentence == clause.sentence]
-        if not any(each.has_subject for each in sentence):
-            if clause is sentence[0]:
-                yield (
-                    position,
-                    Clause("stop", clause.sentence, [token for each in sentence for token in each.tokens]),
-                )
-        elif not clause.has_subject and clause.joint in ("stop", "and", "comma", "but") and not alone:
-            yield position, clause
-
-
-def _paraphrases(
-    clauses: list[Clause], found: list[_Finding], semantics: Semantics | None
-) -> Iterator[Mention]:
-    passages = [each for each in _unread(clauses, not found) if "meh" not in each[1].tags]
-    has_layout = any(_is_layout(each.intent.name) for each in found)
-    for position, passage in passages[:_MOST_PARAPHRASES]:
-        levels = [each for each in passage.tokens if each.tag == "level"]
-        kind, confidence = (
-            semantics.topic(passage.text) if semantics and len(passage.tokens) > 1 else ("none", 0.0)
-        )
-        if kind == "none" or confidence < (_SURE_BESIDE_OTHERS if found else _SURE_ALONE):
-            # Replicas and several zones in one breath nearly always mean spreading.
-            several = any(each.kind != "nodes" and each.text.endswith("s") for each in levels)
-            if not several or "self" not in passage.tags or passage.tags & {"not", "avoid", "report"}:
-                continue
-            kind, confidence = APART, 0.6
-        if kind not in _LAYOUTS:
-            token = Token("trait", kind=kind)
-        elif has_layout and not levels:
-            continue
-        else:
-            widest = [each.kind for each in levels if each.kind != "nodes"] or [each.kind for each in levels]
-            token = Token("layout", kind=kind, values=tuple(widest[:1]), implied=True)
-        yield Mention(token, passage, Stance(1, min(confidence, MENTIONED)), strength(clauses, position))
-
-
 def parse(text: str, semantics: Semantics | None = None) -> tuple[Intent, ...]:
     clauses = split(group_layout(group_amounts(group_names(tokenize(text)))))
-    stated = mentions(clauses, semantics.opinion if semantics else None)
-    found = [_Finding(intent, mention) for mention in stated for intent in _intents(mention)]
-    found += [
-        _Finding(intent, each)
-        for each in _paraphrases(clauses, found, semantics)
-        for intent in _intents(each)
+    stated = islice(mentions(clauses, semantics.opinion if semantics else None), _MOST_SUBJECTS)
+    subjects = [
+        *stated,
+        *paraphrases(clauses, semantics),
     ]
-    return merge(_settle(found))
+    return merge(_settle([_Finding(intent, mention) for mention in subjects for intent in _intents(mention)]))
 
 
 def read_by_rules(text: str) -> Reading:

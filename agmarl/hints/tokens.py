@@ -9,7 +9,8 @@ from typing import NamedTuple
 from agmarl.hints.lexicon import phrases, respell, tag_of
 
 JOINTS = frozenset({"stop", "comma", "colon", "and", "or", "but", "so", "because", "if"})
-_LONGEST_PHRASE = 5
+_LONGEST_PHRASE = 6
+_FARTHEST = 20  # tokens over which one word can bear on another
 
 _QUOTES = str.maketrans("\u2018\u2019\u201c\u201d`\u2010\u2011\u00d7", "''\"\"'--x")
 _REWRITES = [
@@ -29,8 +30,11 @@ _REWRITES = [
         (r"(?<![\w.-])(\d{1,3}),(\d{3})\b", r"\1\2"),
         (r"(?<![\w.,-])(\d+),(\d)(?= ?[gt])", r"\1.\2"),
         (r"(?<![\w.])\.(?=\d)", "0."),
-        (r"\b(?:topology\.)?kubernetes\.io/", ""),
+        (r"\b(?:(?:topology\.)?kubernetes\.io|(?:nvidia|amd|google)\.com|karpenter\.sh)/", ""),
+        (r"\b(east|west|central) (us|europe|asia)(?: ?(\d))?\b", r"\1\2\3"),  # Azure's regions
+        (r"\b(\w{3,}s) like\b", r"\1 such as"),
         (r"\b(?:app|name)\s*=\s*([\w.-]*\w)", r"'\1' app"),
+        (r"\b(\d+)c(?=[/ ,]*\d+ ?g)", r"\1 cores "),  # 8c/32g
         (r"!=", " not "),
         (r">=|=>|\u2265|>", " at least "),
         (r"<=|\u2264|<", " under "),
@@ -43,8 +47,22 @@ _MARKS = dict.fromkeys(".;!?\n", "stop") | dict.fromkeys(",)]", "comma") | dict.
 _NUMBER = re.compile(r"\d{1,12}(?:\.\d+)?")
 _GLUED = re.compile(r"(\d+(?:\.\d+)?)(?:-\d+)?-?(x?)([a-z][a-z0-9]*)?", re.IGNORECASE)
 _SUBJECTS = ("level", "trait", "resource", "unit")
-_PREFIXES = {"multi", "non", "no", "cross", "inter", "intra", "same", "single", "per", "high", "low", "all"}
-_SUFFIXES = {"quality", "redundant", "outage", "spread", "want", "filler", "different", "far", "level"}
+_PREFIXES = {
+    "multi",
+    "non",
+    "no",
+    "cross",
+    "inter",
+    "intra",
+    "same",
+    "single",
+    "per",
+    "high",
+    "low",
+    "all",
+    "in",
+}
+_SUFFIXES = {"quality", "redundant", "outage", "spread", "want", "filler", "different", "far", "good"}
 
 _SMALL = "one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen"
 _TENS = "twenty thirty forty fifty sixty seventy eighty ninety"
@@ -89,8 +107,8 @@ def skip(tokens: list[Token], index: int, tags: tuple[str, ...], step: int = 1) 
 
 def stretch(tokens: list[Token], index: int, step: int) -> list[Token]:
     """The tokens after `index` (before it, nearest first, if `step` is -1) up to the next joint."""
-    found = []
-    while (token := at(tokens, index := index + step)).tag not in JOINTS:
+    found: list[Token] = []
+    while (token := at(tokens, index := index + step)).tag not in JOINTS and len(found) < _FARTHEST:
         found.append(token)
     return found
 
@@ -114,7 +132,14 @@ def _is_phrase(parts: list[str]) -> bool:
     if "per" in parts[1:-1]:
         return True
     head, last = tag_of(*parts[:-1]), tag_of(parts[-1])
-    return head in _SUBJECTS and last in _SUFFIXES and last != "level" and parts[-1] not in ("x", "i", "pool")
+    if head in ("spread", "avoid", "want") and (
+        last == "trait" or (last == "level" and parts[-1].endswith("s"))
+    ):
+        return True
+    if head in ("quality", "resource") and last in ("resource", "trait"):
+        return True
+    is_plural = last in ("level", "self") and head == "trait" and parts[-1].endswith("s")
+    return is_plural or (head in _SUBJECTS and last in _SUFFIXES and parts[-1] not in ("x", "i", "pool"))
 
 
 def _is_known(word: str) -> bool:
@@ -181,7 +206,8 @@ def _spelled_number(words: list[str]) -> tuple[float, int]:
 
 
 def tokenize(text: str) -> list[Token]:
-    words, tokens, start = list(_words(text)), [], 0
+    words, start = list(_words(text)), 0
+    tokens: list[Token] = []
     while start < len(words):
         ahead = ["" if word.tag else word.text for word in words[start : start + _LONGEST_PHRASE]]
         sizes = (size for size in range(len(ahead), 0, -1) if tuple(ahead[:size]) in phrases())
@@ -193,6 +219,7 @@ def tokenize(text: str) -> list[Token]:
             token.number, size = _spelled_number(ahead)
         taken = words[start : start + max(size, 1)]
         token.text, token.raw = (" ".join(each) for each in list(zip(*taken, strict=True))[:2])
-        tokens.append(token)
+        if token.tag not in JOINTS or token.tag != at(tokens, len(tokens) - 1).tag:
+            tokens.append(token)
         start += len(taken)
     return tokens

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from agmarl.cluster.objects import GIB, Node
+from tests.control_plane import node_manifest, pod_manifest
 
 _RACKS = (1, 1, 2, 2, 3, 3, 4, 5)
 GPU_NODES = {"node-3", "node-7"}
@@ -50,3 +51,32 @@ CASES = {
     "network": Case("needs nodes with at least 100 Gbps of network speed", 6, FAST_NODES.issuperset),
     "conflict": Case("keep all pods on one node. They must be spread across zones", 6, _three_in_each_zone),
 }
+
+
+def create_cluster(plane, gpu_labels=True):
+    """`gpu_labels` adds the label of NVIDIA's feature discovery: affinity cannot see a node's resources."""
+    for node in NODES:
+        labels = node.labels | {
+            "topology.kubernetes.io/region": node.region,
+            "topology.kubernetes.io/zone": node.zone,
+            "agmarl.io/rack": node.rack,
+        }
+        if node.gpus and gpu_labels:
+            labels["nvidia.com/gpu.count"] = str(node.gpus)
+        plane.create_node(
+            node_manifest(node.name, labels=labels, extended={"nvidia.com/gpu": str(node.gpus)})
+        )
+    for app, nodes in RESIDENTS.items():
+        for node in nodes:
+            plane.create_pod(pod_manifest(f"{app}-{node}", labels={"app": app}, spec={"nodeName": node}))
+
+
+def place(plane, app, replicas, **fields):
+    """The nodes that a burst of replicas gets. `fields` go to `pod_manifest`. The pods are deleted again."""
+    names = [f"{app}-{number}" for number in range(replicas)]
+    for name in names:
+        plane.create_pod(pod_manifest(name, labels={"app": app}, **fields))
+    bound = plane.wait_for_binds(names)
+    for name in names:
+        plane.delete_pod(name)
+    return list(bound.values())
