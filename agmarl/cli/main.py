@@ -1,6 +1,7 @@
 """The `agmarl` command: finds the subcommand and turns errors into exit codes."""
 
 import importlib
+import io
 import os
 import sys
 
@@ -33,6 +34,8 @@ def main(argv: list[str] | None = None) -> int:
     if command in ("-h", "--help", "--version"):
         print(f"agmarl {__version__}" if command == "--version" else _usage())
         return 0
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a terminal may lack the letters of a name
     try:
         if command not in COMMANDS:
             raise InputError(f"there is no command {command!r}; use one of {', '.join(COMMANDS)}")
@@ -48,7 +51,7 @@ def main(argv: list[str] | None = None) -> int:
         # The reader has left, as `head` does. Python would complain again when it flushes at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
-    except OSError as error:
+    except (OSError, FloatingPointError) as error:
         print(f"agmarl: {error}", file=sys.stderr)
         return 1
     return 0

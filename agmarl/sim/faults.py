@@ -73,6 +73,7 @@ def strike(c: Cluster, index: int) -> None:
         wake_for(c, n)
     elif kind == Event.DEGRADE:
         node.degraded_until = max(node.degraded_until, own.now + event.amount)
+        node.stakes_known = False
     else:
         _glitch(c, n, event.amount, index)
         refresh(c, n)

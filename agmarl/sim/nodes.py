@@ -150,4 +150,4 @@ def refresh(c: Cluster, n: int) -> None:
     if node.state != BOOTING:
         set_timer(c.timers, n, own.now + max(first_done - node.clock, 0.0) / node.speed)
     _watch_load(c, n)
-    node.changed = True
+    node.changed, node.stakes_known = True, False

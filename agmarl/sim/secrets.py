@@ -69,37 +69,49 @@ def _time_left(c: Cluster, p: int) -> float:
 
 
 @kernel
-def _node_secrets(c: Cluster, n: int, reach: float, unit: float) -> NodeSecrets:
+def _sum_stakes(c: Cluster, n: int, reach: float) -> None:
+    """Sums over the residents. They hold until the node changes, as time only scales the `_end` ones."""
     own, node = c.own[0], c.nodes[n]
-    to_outage, to_end = node.next_outage - own.now, own.horizon - own.now
-    lasts = _discounted(min(to_outage, to_end), reach)
-    degraded = min(lasts, _discounted(node.degraded_until - own.now, reach))
-    load = glitched = doomed = shared = longest = 0.0
+    lasts = min(node.next_outage, own.horizon) - own.now
+    node.load_end = node.glitched = node.glitched_end = node.doomed = node.doomed_replicas = 0.0
+    node.busy_until = node.stakes_at = own.now
     p = np.int64(node.first_pod)
     while p != NONE:
         pod, left = c.pods[p], _time_left(c, p)
-        stays = min(_discounted(left, reach), lasts)
-        weight = CRITICAL_FACTOR if pod.critical else 1.0
-        load, longest = load + pod.size * stays, max(longest, stays)
-        glitched += weight * min(stays, degraded)
-        if to_outage < min(left, to_end):
-            doomed += weight * (1 - lasts)
-            shared += weight * (1 - lasts) * (not pod.job) / c.applications[pod.application].running
+        stays, weight = min(left, lasts), CRITICAL_FACTOR if pod.critical else 1.0
+        node.load_end += pod.size * math.exp(-stays / reach)
+        node.busy_until = max(node.busy_until, own.now + stays)
+        if node.degraded_until > own.now:
+            node.glitched += weight
+            node.glitched_end += weight * math.exp(-min(stays, node.degraded_until - own.now) / reach)
+        if left > lasts and node.next_outage < own.horizon:
+            node.doomed += weight
+            node.doomed_replicas += weight * (not pod.job) / c.applications[pod.application].running
         p = np.int64(c.node_links[p, NEXT])
+    node.stakes_known = True
+
+
+@kernel
+def _node_secrets(c: Cluster, n: int, reach: float, unit: float) -> NodeSecrets:
+    own, node = c.own[0], c.nodes[n]
+    if not node.stakes_known or own.now - node.stakes_at > reach:
+        _sum_stakes(c, n, reach)
+    nearer = math.exp((own.now - node.stakes_at) / reach)
+    lasts = _discounted(min(node.next_outage, own.horizon) - own.now, reach)
     per_disruption = c.scales[DISRUPTION] * unit
     return NodeSecrets(
         cpu_usage=node.cpu_usage / max(c.allocatable[n, CPU], 1),
         memory_usage=node.memory_usage / max(c.allocatable[n, MEMORY], 1),
         time_to_outage=lasts,
         low_for=squash(own.now - node.low_since, own.drain_after),
-        busy_for=longest,
+        busy_for=squash(node.busy_until - own.now, reach),
         capacity_ahead=c.scales[UTILIZATION] * unit * reach * node.size * lasts,
         price_ahead=c.scales[COST] * unit * reach * node.price * lasts,
-        load_ahead=c.scales[UTILIZATION] * unit * reach * load,
-        degraded_for=degraded,
-        exposed_to_glitches=per_disruption * glitched,
-        exposed_to_outage=per_disruption * doomed / 4,
-        replicas_at_stake=per_disruption * shared / 2,
+        load_ahead=c.scales[UTILIZATION] * unit * reach * (node.placed_size - nearer * node.load_end),
+        degraded_for=squash(node.degraded_until - own.now, reach),
+        exposed_to_glitches=per_disruption * max(node.glitched - nearer * node.glitched_end, 0.0),
+        exposed_to_outage=per_disruption * node.doomed * (1 - lasts) / 4,
+        replicas_at_stake=per_disruption * node.doomed_replicas * (1 - lasts) / 2,
     )
 
 

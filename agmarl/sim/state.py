@@ -33,12 +33,13 @@ CLUSTER = _record(
 NODE = _record(
     NODE_FIELDS,
     # `clock` counts seconds of work, and runs slow under contention. Sizes are list prices.
-    f8="""size placed_size settled clock speed watts cpu_usage memory_usage low_since recheck_at unready_until
-    pressure_until degraded_until next_outage last_restart last_start expected_end
-    paid_seconds used_size_seconds joules slowed_seconds""",
+    f8="""size placed_size settled clock speed watts cpu_usage memory_usage low_since recheck_at
+    unready_until pressure_until degraded_until next_outage last_restart last_start expected_end
+    paid_seconds used_size_seconds joules slowed_seconds
+    stakes_at busy_until load_end glitched glitched_end doomed doomed_replicas""",
     i8="scoring_cpu_total scoring_memory_total job_cpu",
     i4="""state outages taints first_pod residents critical_pods restarts restarted_pods all_restarts""",
-    b1="changed",
+    b1="changed stakes_known",
 )
 POD = _record(
     POD_FIELDS,

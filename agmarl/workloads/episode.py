@@ -1,6 +1,6 @@
 """One episode: a cluster and all that will happen to it, fixed before any policy acts."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import IntEnum
 
 import numpy as np
@@ -118,3 +118,14 @@ class Episode:
     autoscaler: Autoscaler = field(default_factory=Autoscaler)
     hidden: Hidden = field(default_factory=Hidden)
     stressed: list[tuple[float, float]] = field(default_factory=list)  # periods, for reports
+
+    def until(self, horizon: float) -> "Episode":
+        """The same episode, cut short."""
+        born = np.searchsorted(self.pods["arrival"], horizon)
+        return replace(
+            self,
+            horizon=horizon,
+            pods=self.pods[:born],
+            requests=self.requests[:born],
+            events=self.events[self.events["time"] < horizon],
+        )

@@ -1,0 +1,47 @@
+"""Hydra's command line for the experiments: overrides, `--multirun`, `--config-dir` and `--config-name`."""
+
+import argparse
+import re
+from pathlib import Path
+
+import yaml
+
+from agmarl.composition import Recipe, quoted
+from agmarl.errors import InputError
+
+
+def read_command(command: str, summary: str, arguments: list[str]) -> tuple[Recipe, bool]:
+    """The recipe, and whether `--multirun` was given. `--cfg` prints the config and exits."""
+    parser = argparse.ArgumentParser(prog=f"agmarl {command}", description=summary, allow_abbrev=False)
+    parser.add_argument(
+        "overrides", nargs="*", metavar="KEY=VALUE", help="Hydra overrides, as in seed=1 out=DIR"
+    )
+    parser.add_argument("-m", "--multirun", action="store_true", help="run once for each value of KEY=A,B,C")
+    parser.add_argument(
+        "-cd", "--config-dir", metavar="DIR", help="a folder with your own configs and groups"
+    )
+    parser.add_argument(
+        "-cn", "--config-name", metavar="NAME", help="a config in that folder, or a YAML file"
+    )
+    parser.add_argument(
+        "-c", "--cfg", nargs="?", const="job", choices=["job"], help="print the config and stop"
+    )
+    options = parser.parse_intermixed_args(arguments)
+    recipe = Recipe(command, options.overrides, options.config_dir, options.config_name)
+    if options.cfg:
+        print(yaml.safe_dump(recipe.compose(), sort_keys=False, default_flow_style=None, width=110), end="")
+        parser.exit()
+    return recipe, options.multirun
+
+
+def multirun_recipes(recipe: Recipe, default_out: str) -> tuple[Path, list[Recipe]]:
+    """The shared folder, and for each variant a recipe that writes to its own subfolder."""
+    variants = recipe.variants()
+    folder = Path(recipe.with_variant(variants[0]).compose().get("out") or default_out)
+    names = [re.sub(r"[^\w.=,+-]+", "_", ",".join(variant))[:120] or "run" for variant in variants]
+    if len(set(names)) < len(names):
+        raise InputError("--multirun: two runs would have the same values; list each value once")
+    return folder, [
+        recipe.with_variant([*variant, f"out={quoted(folder / name)}"])
+        for variant, name in zip(variants, names, strict=True)
+    ]

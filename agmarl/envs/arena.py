@@ -1,0 +1,117 @@
+"""The batched environment: many clusters, each playing one training episode after another."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from agmarl.cluster.choice import Choice, hinted_nodes
+from agmarl.decision.goal import OBJECTIVES, Goal, normalized
+from agmarl.decision.observation import Observation, Observer
+from agmarl.decision.settings import DecisionSettings
+from agmarl.envs.rewards import Reward, Step
+from agmarl.errors import InputError
+from agmarl.sim.secrets import reward_unit
+from agmarl.sim.simulator import Simulator
+from agmarl.workloads.episode import HOUR, Episode, Hidden
+from agmarl.workloads.scenario import Scenario, Split
+
+Seed = tuple[int, ...]
+_MOST_EMPTY_EPISODES = 50
+
+
+@dataclass
+class Task:
+    """What is to be learned."""
+
+    scenario: Scenario
+    goal: Goal = field(default_factory=Goal)
+    decision: DecisionSettings = field(default_factory=DecisionSettings)
+    reward: Reward = field(default_factory=Reward)
+    goal_spread: float = 0.0  # each episode's weights are the goal's times a log-normal factor of this spread
+    blanking: float = 0.0  # the chance of an episode to hide each of rack, price and history
+
+
+class Sight(NamedTuple):
+    """One decision in each of B clusters."""
+
+    seen: Observation
+    node_secrets: np.ndarray  # [B, N, NODE_SECRETS]
+    cluster_secrets: np.ndarray  # [B, CLUSTER_SECRETS]
+    goal: np.ndarray  # [B, objectives]
+    targets: np.ndarray | None  # see `Reward.score_targets`
+    luck: np.ndarray  # [B]
+
+
+class Outcome(NamedTuple):
+    """What followed a decision. The rewards are not weighted by the goal."""
+
+    node_reward: np.ndarray  # [B, N, objectives]
+    team_reward: np.ndarray  # [B, objectives]
+    discount: np.ndarray  # [B]: by the simulated time that passed; 0 where the episode ended
+    done: np.ndarray  # [B]
+
+
+class Arena:
+    """`sight` shows the next decisions. A cluster whose episode has ended shows the first of a new one."""
+
+    def __init__(self, task: Task, seeds: Sequence[Seed], staggered: bool = False) -> None:
+        """If `staggered`, the first episodes differ in length, so that a batch holds all times of day."""
+        self.task = task
+        self._seeds, count = list(seeds), len(seeds)
+        self._played = [0] * count
+        self._reach = task.scenario.discount_hours * HOUR
+        self._goals = np.empty((count, len(OBJECTIVES)), np.float32)
+        self._observer = Observer(task.decision)
+        episodes = [self._draw(b) for b in range(count)]
+        if staggered:
+            episodes = [each.until(each.horizon * (b + 1) / count) for b, each in enumerate(episodes)]
+        self.simulator = Simulator(episodes, size=task.scenario.size(Split.TRAIN))
+        self._units = np.array([self._unit(b) for b in range(count)], np.float32)
+        self._look()
+
+    def _draw(self, b: int) -> Episode:
+        seed = (*self._seeds[b], self._played[b])
+        self._played[b] += 1
+        rng = np.random.default_rng([len(seed), *seed, 1])
+        factors = rng.lognormal(0, self.task.goal_spread, len(OBJECTIVES))
+        self._goals[b] = normalized(self.task.goal.weights * factors)
+        hidden = Hidden(*(rng.random(3) < self.task.blanking).tolist())
+        return replace(self.task.scenario.episode(seed, Split.TRAIN), hidden=hidden)
+
+    def _unit(self, b: int) -> float:
+        return reward_unit(self.simulator.clusters[b], self._reach)
+
+    def _renew(self, b: int) -> None:
+        for _ in range(_MOST_EMPTY_EPISODES):
+            self.simulator.reset(b, self._draw(b))
+            if self.simulator.view.cluster.active[b]:
+                self._units[b] = self._unit(b)
+                return
+        raise InputError("scenario: there is nothing to learn, as no pending pod fits on any node")
+
+    def _look(self) -> None:
+        view = self.simulator.view
+        for b in np.flatnonzero(~view.cluster.active).tolist():
+            self._renew(b)
+        seen = self._observer.observe(view, self._goals)
+        if view.pod.hint.any():
+            seen = seen._replace(candidates=seen.candidates & hinted_nodes(view))
+        secrets, targets = self.simulator.secrets(self._reach), self.task.reward.score_targets(view)
+        self.sight = Sight(seen, *secrets, self._goals.copy(), targets, view.cluster.luck.copy())
+
+    def step(self, winner: np.ndarray, scores: np.ndarray) -> Outcome:
+        """`winner` [B] is a candidate or WAIT. Only a reward may look at `scores` [B, N, 3]."""
+        simulator, cluster = self.simulator, self.simulator.view.cluster
+        before = cluster.now.copy()
+        simulator.step(Choice(winner))
+        node = simulator.node_penalty.astype(np.float32) * self._units[:, None, None]
+        team = simulator.team_penalty.astype(np.float32) * self._units[:, None]
+        rewards = self.task.reward(
+            Step(self.sight.seen.stress, winner, scores, self.sight.targets, node, team)
+        )
+        discount = np.exp((before - cluster.now) / self._reach) * cluster.active
+        outcome = Outcome(*rewards, discount.astype(np.float32), ~cluster.active)
+        self._look()
+        return outcome

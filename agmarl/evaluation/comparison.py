@@ -1,0 +1,101 @@
+"""Policies side by side on the same episodes."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+
+from agmarl.cluster.choice import Policy
+from agmarl.decision.goal import Goal
+from agmarl.evaluation.loop import measure_all, play
+from agmarl.evaluation.statistics import estimates, paired_differences
+from agmarl.evaluation.trace import STRESS_EDGES, Details, Tracer
+from agmarl.sim.metrics import METRICS
+from agmarl.workloads.scenario import Scenario, Split
+
+RESULTS_FORMAT = 1
+_MOST_SLOTS = 6144  # simulated at once
+
+
+@dataclass
+class Comparison:
+    scenario: str
+    split: Split
+    seeds: list[int]
+    goal: Goal
+    notes: list[str]
+    samples: dict[str, dict[str, np.ndarray]]  # by policy and metric, one value for each seed
+    details: dict[str, Details]
+
+    def results(self) -> dict[str, Any]:
+        """The content of results.json."""
+        samples = self.samples
+        return {
+            "format": RESULTS_FORMAT,
+            "scenario": self.scenario,
+            "split": self.split.name.lower(),
+            "seeds": self.seeds,
+            "goal": asdict(self.goal),
+            "notes": self.notes,
+            "units": {name: metric.unit for name, metric in METRICS.items()},
+            "policies": {name: estimates(metrics) for name, metrics in samples.items()},
+            "differences": {
+                name: {
+                    other: paired_differences(metrics, samples[other]) for other in samples if other != name
+                }
+                for name, metrics in samples.items()
+            },
+            "behaviour": {name: _behaviour(details) for name, details in self.details.items()},
+            "episodes": {
+                name: {metric: values.tolist() for metric, values in metrics.items()}
+                for name, metrics in samples.items()
+            },
+        }
+
+
+def _behaviour(details: Details) -> dict[str, Any]:
+    cpu, memory = np.mean(details.correlations, axis=0).tolist()
+    return {
+        "pods_per_node": float(np.mean(details.pods_per_node)),
+        "drain_seconds": float(np.mean(details.drain_seconds)) if details.drain_seconds else None,
+        "failure_correlation": {"cpu": cpu, "memory": memory},
+        "by_stress": [
+            {"from": edge, "decisions": int(count), "held": held / count, "pending": pending / count}
+            for edge, (count, held, pending) in zip(STRESS_EDGES, details.by_stress.T.tolist(), strict=True)
+            if count
+        ],
+        "tenants": {
+            name: dict(zip(("pods", "wait_mean", "served"), np.mean(rows, axis=0).tolist(), strict=True))
+            for name, rows in sorted(details.tenants.items())
+        },
+    }
+
+
+def compare(
+    scenario: Scenario,
+    policies: Mapping[str, Policy],
+    goal: Goal,
+    seeds: Sequence[int],
+    split: Split = Split.TEST,
+    progress: Callable[[int], None] | None = None,
+) -> Comparison:
+    """`progress` hears how many episodes are done, over all policies."""
+    parts: dict[str, list[dict[str, np.ndarray]]] = {name: [] for name in policies}
+    details = {name: Details() for name in policies}
+    at_once, done = max(_MOST_SLOTS // scenario.size(split)[0], 1), 0
+    for first in range(0, len(seeds), at_once):
+        episodes = [scenario.episode(seed, split) for seed in seeds[first : first + at_once]]
+        for name, policy in policies.items():
+            tracer = Tracer(details[name])
+            simulator = play(policy, episodes, tracer)
+            tracer.finish(simulator)
+            parts[name].append(measure_all(simulator, goal))
+            done += len(episodes)
+            if progress:
+                progress(done)
+    samples = {
+        name: {metric: np.concatenate([part[metric] for part in each]) for metric in each[0]}
+        for name, each in parts.items()
+    }
+    return Comparison(scenario.name, split, list(seeds), goal, scenario.notes(), samples, details)

@@ -1,0 +1,170 @@
+"""What all experiments share, and `agmarl evaluate`."""
+
+import fcntl
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, field, replace
+from datetime import datetime
+from pathlib import Path
+from typing import Any, Literal
+
+import msgspec
+import yaml
+
+from agmarl.cluster.choice import Policy
+from agmarl.composition import Recipe, key_of
+from agmarl.config import Count, Natural, instantiate, parse
+from agmarl.decision.goal import Goal
+from agmarl.decision.settings import Level
+from agmarl.errors import InputError
+from agmarl.evaluation import tuned
+from agmarl.evaluation.comparison import Comparison, compare
+from agmarl.evaluation.console import progress_bar, say
+from agmarl.evaluation.report import write_report
+from agmarl.files import write_atomic
+from agmarl.policies.bundle import load_bundle
+from agmarl.policies.learned import LearnedPolicy
+from agmarl.policies.linear import LinearPolicy
+from agmarl.policies.registry import TUNED, load_policy
+from agmarl.workloads.scenario import Scenario, Split
+
+CONFIG = "config.yaml"
+_SEED_STRIDE = 10_000
+
+
+@dataclass(kw_only=True)
+class ExperimentConfig:
+    seed: Natural
+    out: str | None  # by default a new folder under runs/
+    scenario: Any  # `_target_` names a Scenario, and the other keys are its fields
+    goal: Goal
+    tuned_decisions: Count
+
+
+@dataclass(kw_only=True)
+class EvaluateConfig(ExperimentConfig):
+    policies: list[str]
+    split: Literal["test", "validation"]
+    follow_goal: bool | None  # whether bundles get `goal` in place of their own; by default if it was given
+    order: list[str] = field(default_factory=list)  # replaces the bundles' order, at every stress level
+
+    def __post_init__(self) -> None:
+        if not self.policies or len(set(self.policies)) < len(self.policies):
+            raise ValueError("`policies` must name at least one policy, and each once")
+
+
+def evaluate_config(recipe: Recipe) -> EvaluateConfig:
+    config = parse(EvaluateConfig, recipe.compose())
+    if config.follow_goal is None:
+        config.follow_goal = any(key_of(override).split(".")[0] == "goal" for override in recipe.overrides)
+    return config
+
+
+def load_scenario(data: dict[str, Any]) -> Scenario:
+    """Check the keys, make the paths absolute (in `data` too), and read the files by drawing an episode."""
+    scenario = instantiate(data, "scenario")
+    if not isinstance(scenario, Scenario):
+        raise InputError("scenario._target_: must name a subclass of agmarl.workloads.scenario.Scenario")
+    for key in scenario.PATH_KEYS:
+        if given := getattr(scenario, key):
+            paths = [given] if isinstance(given, str) else given
+            if "-" in paths:
+                raise InputError(
+                    f"scenario.{key}: a run records its files, so save standard input to one first"
+                )
+            absolute = [str(Path(path).expanduser().absolute()) for path in paths]
+            data[key] = absolute[0] if isinstance(given, str) else absolute
+            setattr(scenario, key, data[key])
+    scenario.episode(0, Split.VALIDATION)
+    return scenario
+
+
+def default_out(kind: str) -> str:
+    return f"runs/{datetime.now():%Y%m%d-%H%M%S}-{kind}-{os.getpid()}"
+
+
+def check_unused(folder: Path, mend: str = "name another with out=DIR") -> None:
+    if folder.exists() and not (folder.is_dir() and not any(folder.iterdir())):
+        raise InputError(f"out: {folder} exists and is never overwritten; {mend}")
+
+
+@contextmanager
+def claimed(folder: Path) -> Iterator[None]:
+    """Make the folder, and keep other agmarl processes from working in it."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        handle = os.open(folder, os.O_RDONLY)
+    except OSError as error:
+        raise InputError(f"out: cannot make {folder} ({error.strerror}); name another") from None
+    try:
+        try:
+            fcntl.flock(handle, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise InputError(
+                f"{folder}: another agmarl process is working there; wait for it to end"
+            ) from None
+        yield
+    finally:
+        os.close(handle)
+
+
+def as_yaml(config: Any) -> str:
+    return yaml.safe_dump(msgspec.to_builtins(config), sort_keys=False, default_flow_style=None, width=110)
+
+
+def load_policies(names: Sequence[str], goal: Goal | None = None) -> dict[str, Policy | None]:
+    """By name, with None for `tuned`, which `run_comparison` fits."""
+    weights = asdict(goal) if goal else None
+    return {name: None if name == TUNED else load_policy(name, weights) for name in names}
+
+
+def run_comparison(
+    scenario: Scenario,
+    policies: Mapping[str, Policy | None],
+    goal: Goal,
+    tuned_decisions: int,
+    seed: int = 0,
+    split: Split = Split.TEST,
+) -> Comparison:
+    """Compare on the scenario's `test_episodes`, with progress on standard error."""
+    ready = {}
+    for name, policy in policies.items():
+        if policy is None:
+            say("Fitting the baseline `tuned`, unless it is cached")
+            with progress_bar("Fitting", tuned_decisions) as advance:
+                policy = LinearPolicy(tuned.fit(scenario, goal, tuned_decisions, advance))
+        ready[name] = policy
+    seeds = range(seed * _SEED_STRIDE, seed * _SEED_STRIDE + scenario.test_episodes)
+    with progress_bar("Comparing", len(seeds) * len(ready)) as advance:
+        return compare(scenario, ready, goal, seeds, split, advance)
+
+
+def _in_order(name: str, order: list[str], goal: Goal | None) -> Policy:
+    bundle = load_bundle(name)
+    levels = bundle.manifest.decision.levels
+    for key, level in levels.items():
+        levels[key] = replace(level, order=parse(Level, {"order": order}, "order").order)
+    return LearnedPolicy(bundle, asdict(goal) if goal else None)
+
+
+def evaluate(config: EvaluateConfig) -> tuple[Path, dict[str, Any]]:
+    """Returns the output folder and the results."""
+    folder = Path(config.out or default_out("evaluate"))
+    check_unused(folder)
+    goal = config.goal if config.follow_goal else None
+    policies = load_policies(config.policies, goal)
+    for name, policy in policies.items():
+        if config.order and isinstance(policy, LearnedPolicy):
+            policies[name] = _in_order(name, config.order, goal)
+    scenario = load_scenario(config.scenario)
+    for note in scenario.notes():
+        say(f"Note: {note}")
+    with claimed(folder):
+        split = Split[config.split.upper()]
+        comparison = run_comparison(
+            scenario, policies, config.goal, config.tuned_decisions, config.seed, split
+        )
+        results = write_report(folder, comparison, more={"checksums": scenario.checksums()})
+        write_atomic(folder / CONFIG, as_yaml(config))
+    return folder, results

@@ -1,0 +1,125 @@
+"""results.json and report.html of a comparison."""
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from agmarl.evaluation import charts
+from agmarl.evaluation.comparison import Comparison
+from agmarl.evaluation.console import number, percent_change, shown_metrics
+from agmarl.evaluation.page import Cell, Section, write_page
+from agmarl.files import write_atomic
+from agmarl.sim.metrics import METRICS
+
+RESULTS = "results.json"
+_MOST_TENANTS = 30
+
+
+def _means(results: dict[str, Any]) -> Section:
+    policies, rows = results["policies"], []
+    for metric in shown_metrics(results):
+        values = [each[metric] for each in policies.values()]
+        texts = [number(value["mean"]) for value in values]
+        best = number((max if METRICS[metric].higher_is_better else min)(value["mean"] for value in values))
+        cells = [
+            Cell(
+                text,
+                f"{number(value['low'])} to {number(value['high'])}",
+                text == best and len(set(texts)) > 1,
+            )
+            for text, value in zip(texts, values, strict=True)
+        ]
+        rows.append([Cell(metric, METRICS[metric].unit), *cells])
+    text = (
+        f"Means of {len(results['seeds'])} {results['split']} episodes, with 95% bootstrap intervals. These are "
+        "wide because episodes differ; judge a gap between two policies by the paired table."
+    )
+    return Section("Metrics", text, ["", *policies], rows)
+
+
+def _differences(results: dict[str, Any]) -> Section:
+    first, *others = policies = results["policies"]
+    rows = []
+    for metric in shown_metrics(results):
+        cells = []
+        for other in others:
+            difference = results["differences"][first][other][metric]
+            mean, _, interval = percent_change(difference, policies[other][metric]).partition(" ")
+            better = difference["low"] > 0 if METRICS[metric].higher_is_better else difference["high"] < 0
+            cells.append(Cell(mean, interval, better))
+        rows.append([Cell(metric), *cells])
+    text = f"The change on the same episodes, with its 95% interval. Green: {first} is better beyond doubt."
+    return Section(f"{first} against each other policy", text, ["", *others], rows)
+
+
+def _stress(comparison: Comparison, behaviour: dict[str, Any]) -> Section:
+    each = behaviour.values()
+    rows = [
+        ["pods per running node", *(number(one["pods_per_node"]) for one in each)],
+        [
+            "seconds to drain the queue after stress",
+            *("n/a" if one["drain_seconds"] is None else number(one["drain_seconds"]) for one in each),
+        ],
+        *(
+            [
+                f"correlation of {name} requests with failures",
+                *(number(one["failure_correlation"][name]) for one in each),
+            ]
+            for name in ("cpu", "memory")
+        ),
+    ]
+    text = (
+        "The table is over all episodes, and the pictures show the first. A failure is a restart or a loss."
+    )
+    return Section(
+        "Under stress", text, ["", *behaviour], rows, charts.stress_panels(comparison.details, behaviour)
+    )
+
+
+def _tenants(behaviour: dict[str, Any]) -> list[Section]:
+    by_policy = [each["tenants"] for each in behaviour.values()]
+    names = sorted(by_policy[0], key=lambda name: -by_policy[0][name]["pods"])[:_MOST_TENANTS]
+    rows = [
+        [
+            Cell(name or "(none)", f"{by_policy[0][name]['pods']:.0f} pods"),
+            *(Cell(f"{number(one[name]['wait_mean'])} s", f"{one[name]['served']:.1%}") for one in by_policy),
+        ]
+        for name in names
+    ]
+    text = "Each tenant's mean wait, and the share of its pods' time in which they ran."
+    return [Section("Tenants", text, ["", *behaviour], rows)] if len(names) > 1 else []
+
+
+def write_report(
+    folder: Path,
+    comparison: Comparison,
+    first: Sequence[Section] = (),
+    last: Sequence[Section] = (),
+    more: dict[str, Any] | None = None,
+) -> dict[str, Any]:
+    """`first` and `last` are further sections, and `more` further results. Returns the results."""
+    results = comparison.results() | (more or {})
+    weights = ", ".join(f"{name} {weight:.3g}" for name, weight in results["goal"].items())
+    sections = [
+        *first,
+        Section(
+            "Penalty",
+            f"Lower is better. The goal's weights: {weights}.",
+            picture=charts.penalty_parts(results["policies"]),
+        ),
+        *([_differences(results)] if len(comparison.samples) > 1 else []),
+        _means(results),
+        Section(
+            "Load by node and time",
+            "The first episode: each node's fullest resource. A grey node is not running.",
+            picture=charts.load_maps(comparison.details),
+        ),
+        _stress(comparison, results["behaviour"]),
+        *_tenants(results["behaviour"]),
+        *([Section("Assumptions", items=comparison.notes)] if comparison.notes else []),
+        *last,
+    ]
+    write_page(folder, f"agmarl: {comparison.scenario}", sections)
+    write_atomic(folder / RESULTS, json.dumps(results, indent=1, allow_nan=False) + "\n")
+    return results

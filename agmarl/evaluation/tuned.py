@@ -1,0 +1,125 @@
+"""The baseline `tuned`: a linear score, fitted to the scenario and the goal by CMA-ES."""
+
+import fcntl
+import hashlib
+import inspect
+import json
+import pickle
+import signal
+import subprocess
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import msgspec
+import numpy as np
+from cmaes import SepCMA
+
+from agmarl.compiled import source_fingerprint
+from agmarl.decision.goal import Goal
+from agmarl.evaluation.loop import measure_all, play
+from agmarl.files import cache_dir, write_atomic
+from agmarl.policies.linear import LINEAR_FEATURES, LinearPolicy
+from agmarl.workloads.scenario import Scenario, Split
+
+_POPULATION = 24
+_MOST_GENERATIONS = 300  # small scenarios reach this before their budget
+_MOST_SLOTS = 4096  # simulated at once
+_STEP = 0.4
+_STREAM = 2**31  # keeps its training episodes apart from a learner's
+# The search starts from packing with the usual cautions, which is as good as a hand rule.
+_START = {
+    "load_after": 1.0,
+    "imbalance_after": -0.3,
+    "recent_restart": -0.5,
+    "restarts": -0.5,
+    "replicas_on_node": -0.5,
+    "replicas_in_zone": -0.5,
+}
+
+
+def _penalties(
+    scenario: Scenario, goal: Goal, candidates: np.ndarray, generation: int
+) -> tuple[np.ndarray, int]:
+    """All candidates meet the same episode, so that its luck does not decide their ranks."""
+    episode = scenario.episode((_STREAM, generation), Split.TRAIN)
+    penalties, decisions = [], 0
+    for part in np.array_split(
+        candidates, min(-(-len(candidates) * len(episode.nodes) // _MOST_SLOTS), len(candidates))
+    ):
+        simulator = play(LinearPolicy(part), [episode] * len(part))
+        penalties.append(measure_all(simulator, goal)["penalty"])
+        decisions += int(simulator.view.cluster.decisions.sum())
+    return np.concatenate(penalties), decisions
+
+
+def search(scenario: Scenario, goal: Goal) -> Iterator[tuple[np.ndarray, int]]:
+    """After each generation: the mean of the last quarter of the search's centres, and the decisions so far."""
+    start = np.array([_START.get(name, 0.0) for name in LINEAR_FEATURES])
+    strategy = SepCMA(start, _STEP, population_size=_POPULATION, seed=0)
+    centres, spent = [], 0
+    for generation in range(_MOST_GENERATIONS):
+        candidates = np.array([strategy.ask() for _ in range(_POPULATION)])
+        penalties, decisions = _penalties(scenario, goal, candidates, generation)
+        strategy.tell(list(zip(candidates, penalties, strict=True)))
+        centres.append(strategy.mean.copy())
+        spent += decisions
+        yield np.mean(centres[len(centres) * 3 // 4 :], axis=0), spent
+
+
+def _cache_file(scenario: Scenario, goal: Goal, budget: int) -> Path:
+    config = msgspec.to_builtins(scenario)
+    sources = [Path(__file__), Path(inspect.getfile(type(scenario)))]
+    described = [
+        {key: value for key, value in config.items() if key not in (*scenario.PATH_KEYS, "test_episodes")},
+        list(scenario.checksums().values()),
+        goal.weights.round(6).tolist(),
+        budget,
+        [source_fingerprint(source) for source in sources],
+    ]
+    return cache_dir() / "tuned" / f"{hashlib.sha256(json.dumps(described).encode()).hexdigest()[:24]}.json"
+
+
+def fit(
+    scenario: Scenario, goal: Goal, budget: int, progress: Callable[[int], None] | None = None
+) -> np.ndarray:
+    """The weights after `budget` decisions. They are cached, and two processes never fit the same twice."""
+    file = _cache_file(scenario, goal, budget)
+    file.parent.mkdir(parents=True, exist_ok=True)
+    with file.with_suffix(".lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not file.exists():
+            for weights, spent in search(scenario, goal):  # noqa: B007
+                if progress:
+                    progress(min(spent, budget))
+                if spent >= budget:
+                    break
+            write_atomic(
+                file, json.dumps(dict(zip(LINEAR_FEATURES, weights.tolist(), strict=True)), indent=1)
+            )
+    by_name = json.loads(file.read_bytes())
+    return np.array([by_name[name] for name in LINEAR_FEATURES])
+
+
+@contextmanager
+def fitting_ahead(scenario: Scenario, goal: Goal, budget: int) -> Iterator[None]:
+    """Fit in another process meanwhile. A `fit` inside the block waits for it, or does the work if it failed."""
+    if _cache_file(scenario, goal, budget).exists():
+        yield
+        return
+    command = [sys.executable, "-P", "-m", __name__]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stderr=subprocess.DEVNULL) as helper:
+        try:
+            assert helper.stdin is not None
+            helper.stdin.write(pickle.dumps(sys.path) + pickle.dumps((scenario, goal, budget)))
+            helper.stdin.close()
+            yield
+        finally:
+            helper.kill()
+
+
+if __name__ == "__main__":
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    sys.path[:] = pickle.load(sys.stdin.buffer)
+    fit(*pickle.load(sys.stdin.buffer))

@@ -1,0 +1,45 @@
+"""The critic. Any module that is built from these sizes and has such a `forward` will do."""
+
+import torch
+from torch import Tensor, nn
+
+from agmarl.decision.features import CONTEXT_FEATURES, NODE_FEATURES
+from agmarl.decision.goal import OBJECTIVES
+from agmarl.decision.graph import Graph
+from agmarl.models.actor import node_cluster
+from agmarl.models.pooling import group_mean
+
+_TYPICAL_VALUE = 5.0
+
+
+class Critic(nn.Module):
+    """A centralized critic also sees the simulator's secrets, and every node of the cluster."""
+
+    def __init__(self, width: int, node_secrets: int, cluster_secrets: int, centralized: bool = True) -> None:
+        super().__init__()
+        self.centralized = centralized
+        own = len(NODE_FEATURES) + node_secrets * centralized
+        self.cluster = nn.Linear(len(CONTEXT_FEATURES) + (own + cluster_secrets) * centralized, width)
+        self.context = nn.Linear(width, width, bias=False)
+        self.first = nn.Linear(own, width)
+        self.second = nn.Linear(width, width)
+        self.out = nn.Linear(width, len(OBJECTIVES))
+        self.shortcut = nn.Linear(own, len(OBJECTIVES), bias=False)
+        self.team = nn.Sequential(nn.Linear(width, width), nn.ReLU(), nn.Linear(width, len(OBJECTIVES)))
+        with torch.no_grad():
+            for layer in (self.out, self.shortcut, self.team[-1]):
+                for parameter in layer.parameters():
+                    parameter.zero_()
+
+    def forward(
+        self, graph: Graph, embedding: Tensor, node_secrets: Tensor, cluster_secrets: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        """The value of each objective, for each node [M, objectives] and for the team [B, objectives]."""
+        own, shared, cluster = graph.node, graph.context, node_cluster(graph)
+        if self.centralized:
+            own = torch.cat([own, node_secrets], dim=1)
+            shared = torch.cat([shared, cluster_secrets, group_mean(own, cluster, len(shared))], dim=1)
+        shared = self.cluster(shared).relu()
+        hidden = (self.first(own) + embedding + self.context(shared).index_select(0, cluster)).relu()
+        values = self.out(self.second(hidden).relu()) + self.shortcut(own)
+        return _TYPICAL_VALUE * values, _TYPICAL_VALUE * self.team(shared)

@@ -1,0 +1,45 @@
+"""Encoders give each node an embedding [M, width]. Any module with `width` and such a `forward` will do."""
+
+import torch
+from torch import Tensor, nn
+from torch_geometric.nn import SAGEConv
+
+from agmarl.decision.features import NODE_FEATURES
+from agmarl.decision.graph import Graph
+from agmarl.models.pooling import GroupMean
+
+
+class LocalEncoder(nn.Module):
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        if not isinstance(width, int) or not 1 <= width <= 4096:
+            raise ValueError(f"width must be a whole number from 1 to 4096, not {width!r}")
+        self.width = width
+        self.embed = nn.Linear(len(NODE_FEATURES), width)
+
+    def forward(self, graph: Graph) -> Tensor:
+        return self.embed(graph.node).relu()
+
+
+class HierarchyEncoder(LocalEncoder):
+    """Messages go up from nodes to racks, zones and the cluster, and come down again.
+
+    Each vertex has one edge upwards, so the work grows linearly with the nodes.
+    """
+
+    def __init__(self, width: int) -> None:
+        super().__init__(width)
+        self.up = nn.ModuleList(SAGEConv(width, width, GroupMean(), root_weight=False) for _ in range(3))
+        self.down = nn.ModuleList(nn.Linear(width, width) for _ in range(3))
+
+    def forward(self, graph: Graph) -> Tensor:
+        parents = graph.node_rack, graph.rack_zone, graph.zone_cluster
+        counts = graph.rack_zone.shape[0], graph.zone_cluster.shape[0], graph.context.shape[0]
+        levels = [super().forward(graph)]
+        for layer, parent, count in zip(self.up, parents, counts, strict=True):
+            edges = torch.stack([torch.arange(parent.shape[0], device=parent.device), parent])
+            levels.append(layer((levels[-1], None), edges, size=(parent.shape[0], count)).relu())
+        state = levels.pop()
+        for layer, parent in zip(self.down, reversed(parents), strict=True):
+            state = (levels.pop() + layer(state).index_select(0, parent)).relu()
+        return state

@@ -1,0 +1,65 @@
+"""The lexicographic filter as a distribution, which becomes the hard filter as its temperature goes to 0."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import logsigmoid
+
+from agmarl.decision.settings import DecisionSettings
+
+_OUT = -1e4  # the log weight of a node that is no candidate; minus infinity would give NaN gradients
+_NO_STAGE = 1e3  # a tolerance that keeps all
+
+
+def soft_lexicographic(scores: Tensor, tolerances: Tensor, candidates: Tensor, temperature: float) -> Tensor:
+    """Log probabilities [B, N] from scores [S, B, N] in priority order, and tolerances [S, B].
+
+    From w = 0, each score but the last does  w_i += logsigmoid((s_i - max_j(s_j + t w_j) + tolerance) / t).
+    The winner is drawn from softmax(w + s_last / t).
+    """
+    weight = torch.where(candidates, 0.0, _OUT)
+    *stages, last = (scores / temperature).unbind()
+    for score, tolerance in zip(stages, tolerances / temperature, strict=False):
+        top = (score + weight).amax(dim=1, keepdim=True)
+        weight = weight + logsigmoid(score - top + tolerance[:, None])
+    return (weight + last).log_softmax(dim=1)
+
+
+class Odds(NamedTuple):
+    """Log probabilities. Those of all nodes and of waiting add up to 1."""
+
+    node: Tensor  # [B, N]
+    wait: Tensor  # [B]
+
+    @property
+    def joint(self) -> Tensor:
+        """[B, N + 1], with waiting last, where the index WAIT finds it."""
+        return torch.cat([self.node, self.wait[:, None]], dim=1)
+
+
+class SoftFilter(nn.Module):
+    orders: Tensor
+    tolerances: Tensor
+
+    def __init__(self, settings: DecisionSettings, temperature: float) -> None:
+        super().__init__()
+        self.temperature = temperature
+        orders = [level.scores for level in settings.levels.values()]
+        depth, each = max(map(len, orders)), settings.tolerances.array.tolist()
+        tolerances = [
+            [_NO_STAGE] * (depth - len(order)) + [each[score] for score in order] for order in orders
+        ]
+        self.register_buffer(
+            "orders", torch.tensor([[0] * (depth - len(o)) + o for o in orders]), persistent=False
+        )
+        self.register_buffer("tolerances", torch.tensor(tolerances), persistent=False)
+
+    def forward(self, outputs: Tensor, candidates: Tensor, level: Tensor, may_wait: Tensor) -> Odds:
+        """`outputs` is [4, B, N]: the three scores and the vote for waiting."""
+        order = self.orders[level].T[..., None].expand(-1, -1, outputs.shape[2])
+        placed = soft_lexicographic(
+            outputs.gather(0, order), self.tolerances[level].T, candidates, self.temperature
+        )
+        vote = torch.where(may_wait, torch.where(candidates, outputs[-1], -_OUT).amin(dim=1), _OUT)
+        return Odds(placed + logsigmoid(-vote)[:, None], logsigmoid(vote))

@@ -1,0 +1,166 @@
+"""A run's folder and its checkpoints. docs/formats.md describes both."""
+
+import hashlib
+import io
+import json
+import platform
+from dataclasses import asdict, dataclass
+from datetime import UTC, datetime
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from agmarl.config import parse
+from agmarl.errors import InputError
+from agmarl.evaluation.experiment import CONFIG
+from agmarl.files import atomic_directory, write_atomic
+from agmarl.policies.bundle import FEATURES
+from agmarl.sim.secrets import CLUSTER_SECRETS, NODE_SECRETS
+
+RUN_FORMAT = CHECKPOINT_FORMAT = 1
+RUN, METRICS, CHECKPOINTS = "run.json", "metrics.jsonl", "checkpoints"
+_ABOUT, _TENSORS = "checkpoint.json", "tensors.pt"
+_PACKAGES = ("agmarl", "torch", "torch-geometric", "ray", "numpy", "numba", "onnxruntime", "hydra-core")
+
+
+def read_versioned(file: Path, newest: int) -> dict[str, Any]:
+    """A JSON object with a `format` that this release can read."""
+    try:
+        data = json.loads(file.read_bytes())
+    except (OSError, ValueError, RecursionError) as error:
+        raise InputError(f"{file}: missing or damaged ({error})") from None
+    if not isinstance(data, dict) or not isinstance(data.get("format"), int):
+        raise InputError(f"{file}: damaged, it has no format version")
+    if data["format"] > newest:
+        raise InputError(
+            f"{file}: has format {data['format']}, and this agmarl reads up to {newest}; upgrade it"
+        )
+    return data
+
+
+@dataclass
+class Progress:
+    iteration: int = 0
+    decisions: int = 0
+    seconds: float = 0.0
+    validation_penalty: float | None = None  # of exactly these weights
+
+
+@dataclass
+class Checkpoint:
+    progress: Progress
+    weights: dict[str, Any]
+    state: dict[str, Any]
+
+    def save(self, folder: Path) -> None:
+        import torch
+
+        buffer = io.BytesIO()
+        torch.save({"weights": self.weights, "state": self.state}, buffer)
+        about = {
+            "format": CHECKPOINT_FORMAT,
+            "progress": asdict(self.progress),
+            "sha256": hashlib.sha256(buffer.getvalue()).hexdigest(),
+            "features": FEATURES | {"node_secrets": NODE_SECRETS, "cluster_secrets": CLUSTER_SECRETS},
+        }
+        with atomic_directory(folder) as draft:
+            write_atomic(draft / _TENSORS, buffer.getvalue())
+            write_atomic(draft / _ABOUT, json.dumps(about) + "\n")
+
+    @staticmethod
+    def read_progress(folder: Path) -> Progress:
+        about = read_versioned(folder / _ABOUT, CHECKPOINT_FORMAT)
+        return parse(Progress, about.get("progress"), f"{folder / _ABOUT}: progress")
+
+    @classmethod
+    def load(cls, folder: Path) -> "Checkpoint":
+        import torch
+
+        about, file = read_versioned(folder / _ABOUT, CHECKPOINT_FORMAT), folder / _TENSORS
+        content = file.read_bytes() if file.is_file() else b""
+        if hashlib.sha256(content).hexdigest() != about.get("sha256"):
+            raise InputError(f"{file}: missing or damaged; delete {folder} to use the checkpoint before it")
+        return cls(cls.read_progress(folder), **torch.load(io.BytesIO(content), weights_only=True))
+
+
+@dataclass
+class RunFolder:
+    path: Path
+
+    def begin(self, config_text: str, checksums: dict[str, str]) -> None:
+        about = {
+            "format": RUN_FORMAT,
+            "started": datetime.now(UTC).isoformat(timespec="seconds"),
+            "versions": {"python": platform.python_version()} | {name: _version(name) for name in _PACKAGES},
+            "checksums": checksums,
+        }
+        write_atomic(self.path / CONFIG, config_text)
+        write_atomic(self.path / RUN, json.dumps(about, indent=1) + "\n")
+
+    def about(self) -> dict[str, Any]:
+        if not (self.path / RUN).is_file():
+            raise InputError(f"{self.path}: not a run's folder, as it has no {RUN}; name the `out` of a run")
+        return read_versioned(self.path / RUN, RUN_FORMAT)
+
+    def stored_config(self) -> dict[str, Any]:
+        self.about()
+        try:
+            config = yaml.safe_load((self.path / CONFIG).read_bytes())
+        except (OSError, yaml.YAMLError) as error:
+            raise InputError(
+                f"{self.path / CONFIG}: missing or damaged ({' '.join(str(error).split())})"
+            ) from None
+        if not isinstance(config, dict):
+            raise InputError(f"{self.path / CONFIG}: damaged, it holds no keys")
+        return config
+
+    def checkpoint_path(self, iteration: int) -> Path:
+        return self.path / CHECKPOINTS / f"{iteration:06d}"
+
+    def iterations(self) -> list[int]:
+        """Those that have a checkpoint."""
+        return sorted(int(each.name) for each in (self.path / CHECKPOINTS).glob("*") if each.name.isdecimal())
+
+    def find_checkpoint(self, which: str) -> Path:
+        """`best` on the validation episodes, `last`, or an iteration's number."""
+        saved = self.iterations()
+        if not saved:
+            raise InputError(f"{self.path}: has no checkpoint yet")
+        if which == "best":
+            penalties = {
+                each: Checkpoint.read_progress(self.checkpoint_path(each)).validation_penalty
+                for each in saved
+            }
+            validated = [(penalty, -each) for each, penalty in penalties.items() if penalty is not None]
+            return self.checkpoint_path(-min(validated)[1] if validated else saved[-1])
+        if which == "last" or (which.isdecimal() and int(which) in saved):
+            return self.checkpoint_path(saved[-1] if which == "last" else int(which))
+        raise InputError(f"{self.path}: has no checkpoint {which!r}; use best, last or one of {saved}")
+
+    def log(self, row: dict[str, Any]) -> None:
+        with (self.path / METRICS).open("a") as file:
+            file.write(json.dumps(row) + "\n")
+
+    def logged(self) -> list[dict[str, Any]]:
+        """The rows of metrics.jsonl, without a line that a kill cut short."""
+        file, rows = self.path / METRICS, []
+        for line in file.read_bytes().splitlines() if file.exists() else ():
+            try:
+                rows.append(json.loads(line))
+            except ValueError:
+                continue
+        return rows
+
+    def rewind_log(self, iteration: int) -> None:
+        """Drop the rows of iterations that a resumed run will do again."""
+        kept = [row for row in self.logged() if row["iteration"] <= iteration]
+        write_atomic(self.path / METRICS, "".join(json.dumps(row) + "\n" for row in kept))
+
+
+def _version(package: str) -> str:
+    try:
+        return metadata.version(package)
+    except metadata.PackageNotFoundError:  # shipped to a worker as plain files
+        return "unknown"

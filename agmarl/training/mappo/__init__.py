@@ -1,0 +1,1 @@
+"""MAPPO on RLlib's new API stack, with the agents on a tensor axis."""

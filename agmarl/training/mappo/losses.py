@@ -1,0 +1,25 @@
+"""The terms of MAPPO's loss. C is the number of candidates over all decisions."""
+
+import torch
+from torch import Tensor
+
+_SUREST = -1e-6  # the log probability above which "I did not win" would have no finite one
+
+
+def own_action_log_odds(log_win: Tensor, won: Tensor) -> Tensor:
+    """[C]: an agent's action is "I won", with probability p, or "I did not", with 1 - p."""
+    return torch.where(won, log_win, torch.log(-torch.expm1(log_win.clamp(max=_SUREST))))
+
+
+def clipped_gain(log_ratio: Tensor, advantage: Tensor, clip: float) -> Tensor:
+    """PPO's min(r A, clip(r, 1 - e, 1 + e) A), for each element."""
+    ratio = log_ratio.clamp(max=3.0).exp()  # a near-certain winner that lost would otherwise swamp the batch
+    return torch.minimum(ratio * advantage, ratio.clamp(1 - clip, 1 + clip) * advantage)
+
+
+def effect_error(scores: Tensor, surprise: Tensor, advantage: Tensor, scale: float) -> Tensor:
+    """sum of ((won - p) * scale * score - advantage) ** 2, with scores and advantages [C, 3].
+
+    It is least where scale * score is the effect of taking the pod on that node's own objective.
+    """
+    return (surprise[:, None] * scale * scores - advantage).square().sum()

@@ -1,0 +1,66 @@
+"""The keys of `algorithm=mappo`. docs/training.md explains them."""
+
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, Literal
+
+from agmarl.config import Count, NonNegative, Positive, Share
+from agmarl.envs.arena import Task
+from agmarl.training.method import AlgorithmSettings, Method, Plan
+
+if TYPE_CHECKING:
+    from torch import Tensor, nn
+
+
+@dataclass(kw_only=True)
+class MappoSettings(AlgorithmSettings):
+    clusters: Count
+    steps: Count
+    epochs: Count
+    minibatch: Count
+    learning_rate: Positive
+    final_learning_rate: Share
+    kl_target: Positive
+    clip: Positive
+    gae_lambda: Share
+    entropy: NonNegative
+    max_gradient: Positive
+    temperature: Positive
+    score_scale: Positive
+    score_loss: NonNegative
+    node_value_loss: NonNegative
+    team_value_loss: NonNegative
+    goal_spread: NonNegative
+    blanking: Share
+    env: Literal["batched", "pettingzoo"]
+    wrappers: list[dict[str, Any]]
+
+    def __post_init__(self) -> None:
+        if self.clusters < max(self.env_runners, self.learners):
+            raise ValueError("`clusters` must be at least `env_runners` and `learners`")
+
+    @property
+    def through_pettingzoo(self) -> bool:
+        return self.env == "pettingzoo" or bool(self.wrappers)
+
+    def varied(self, task: Task) -> Task:
+        return replace(task, goal_spread=self.goal_spread, blanking=self.blanking)
+
+    def check(self, plan: Plan) -> None:
+        from agmarl.envs.wrapped import wrapped_env
+        from agmarl.training.mappo.networks import build_critic, build_scorer
+
+        build_critic(plan.critic, build_scorer(plan.encoder))
+        if self.wrappers:
+            wrapped_env(plan.task, self.wrappers)
+
+    def start(self, plan: Plan) -> Method:
+        from agmarl.training.mappo.algorithm import MappoMethod
+
+        return MappoMethod(self, plan)
+
+    def scorer(self, encoder: dict[str, Any], weights: "dict[str, Tensor]") -> "nn.Module":
+        from agmarl.training.mappo.networks import build_scorer
+
+        scorer = build_scorer(encoder)
+        scorer.load_state_dict({name: weights[f"scorer.{name}"] for name in scorer.state_dict()})
+        return scorer

@@ -1,0 +1,70 @@
+"""What a learning algorithm must offer. A new one is a subclass of each of these two, and a YAML file."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from agmarl.config import Count, Natural, NonNegative
+from agmarl.decision.settings import DecisionSettings
+from agmarl.envs.arena import Task
+
+if TYPE_CHECKING:
+    from torch import Tensor, nn
+
+
+@dataclass
+class Plan:
+    """All that a worker needs, the scenario's data included."""
+
+    task: Task
+    encoder: dict[str, Any]
+    critic: dict[str, Any]
+    seed: int
+    first_iteration: int = 0  # above 0 after a resume, so that no episode comes twice
+
+
+class Method:
+    """A running algorithm. Its state holds only tensors and plain values, never pickled objects."""
+
+    def train_once(self, progress: float) -> dict[str, float]:
+        """One iteration, `progress` of the way through. Returns metrics, with "decisions" made in it."""
+        raise NotImplementedError
+
+    def get_weights(self) -> "dict[str, Tensor]":
+        raise NotImplementedError
+
+    def set_weights(self, weights: "dict[str, Tensor]") -> None:
+        raise NotImplementedError
+
+    def get_state(self) -> dict[str, Any]:
+        """What a resume needs besides the weights."""
+        raise NotImplementedError
+
+    def set_state(self, state: dict[str, Any]) -> None:
+        raise NotImplementedError
+
+    def close(self) -> None:
+        raise NotImplementedError
+
+
+@dataclass(kw_only=True)
+class AlgorithmSettings:
+    """The `algorithm` group. Subclasses import torch and Ray only inside their methods."""
+
+    env_runners: Natural  # 0 samples in the driver
+    learners: Natural  # 0 learns in the driver
+    gpus_per_learner: NonNegative
+    threads: Count  # torch's, in each learner
+
+    def check(self, plan: Plan) -> None:
+        """Raise InputError for whatever would fail later. Ray has not started yet."""
+
+    def start(self, plan: Plan) -> Method:
+        raise NotImplementedError
+
+    def scorer(self, encoder: dict[str, Any], weights: "dict[str, Tensor]") -> "nn.Module":
+        """The trained network as a module from a Graph to [candidates, 4]."""
+        raise NotImplementedError
+
+    def decision(self, configured: DecisionSettings) -> DecisionSettings:
+        """The filter that belongs behind `scorer`."""
+        return configured

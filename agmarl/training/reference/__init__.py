@@ -1,0 +1,1 @@
+"""Stock RLlib multi-agent PPO on the PettingZoo environment."""

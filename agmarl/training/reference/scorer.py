@@ -1,0 +1,32 @@
+"""The mean action of RLlib's stock PPO module, as a scorer that can be exported."""
+
+import torch
+from torch import Tensor, nn
+
+from agmarl.decision.graph import Graph
+from agmarl.models.actor import node_cluster
+from agmarl.policies.learned import OUTPUTS
+
+_LAYERS = ("encoder.actor_encoder.net.mlp.0", "encoder.actor_encoder.net.mlp.2", "pi.net.mlp.0")
+
+
+class ReferenceScorer(nn.Module):
+    def __init__(self, weights: dict[str, Tensor]) -> None:
+        super().__init__()
+        layers = []
+        for name in _LAYERS:
+            layer = nn.Linear(*reversed(weights[f"{name}.weight"].shape))
+            layer.load_state_dict({part: weights[f"{name}.{part}"] for part in ("weight", "bias")})
+            layers += [layer, nn.ReLU()]
+        self.layers = nn.Sequential(*layers[:-1])
+
+    def forward(self, graph: Graph) -> Tensor:
+        chosen = graph.candidate_node
+        present_and_candidate = torch.ones_like(graph.placement[:, :2])
+        parts = [
+            graph.node[chosen],
+            graph.placement,
+            graph.context[node_cluster(graph)[chosen]],
+            present_and_candidate,
+        ]
+        return self.layers(torch.cat(parts, dim=1))[:, :OUTPUTS].clamp(-1, 1)

@@ -1,0 +1,82 @@
+"""What all RLlib algorithms here share: resources, and state without pickles."""
+
+import tempfile
+from typing import Any
+
+import numpy as np
+import torch
+from ray.rllib.algorithms.algorithm_config import AlgorithmConfig
+from ray.rllib.core import COMPONENT_LEARNER, COMPONENT_OPTIMIZER, DEFAULT_MODULE_ID
+from torch import Tensor
+
+from agmarl.training.method import AlgorithmSettings, Method
+
+
+def with_resources(config: AlgorithmConfig, settings: AlgorithmSettings, seed: int) -> AlgorithmConfig:
+    return (
+        config.env_runners(num_env_runners=settings.env_runners, sample_timeout_s=600)
+        .learners(num_learners=settings.learners, num_gpus_per_learner=settings.gpus_per_learner)
+        .fault_tolerance(restart_failed_env_runners=True, delay_between_env_runner_restarts_s=1)
+        .debugging(seed=seed, log_sys_usage=False)
+    )
+
+
+def _as_tensors(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _as_tensors(each) for key, each in value.items()}
+    if isinstance(value, list | tuple):
+        return [_as_tensors(each) for each in value]
+    if isinstance(value, np.ndarray | np.generic):
+        return value.item() if isinstance(value, np.generic) else torch.tensor(value)
+    return value
+
+
+def _load_optimizers(learner: Any, saved: dict[str, Any]) -> None:
+    for name, optimizer in learner.get_optimizers_for_module(DEFAULT_MODULE_ID):
+        # The settings stay as the config has them.
+        optimizer.load_state_dict(optimizer.state_dict() | {"state": saved[name]})
+
+
+class WithoutLogFolder:
+    """Keeps an Algorithm from leaving an empty folder in ~/ray_results."""
+
+    def _setup_logdir(self) -> None:
+        self._logdir = tempfile.gettempdir()
+
+
+class RllibMethod(Method):
+    """An RLlib algorithm with one module."""
+
+    def __init__(self, config: AlgorithmConfig) -> None:
+        self.algorithm = config.build_algo()
+
+    def get_weights(self) -> dict[str, Tensor]:
+        module = self.algorithm.learner_group.get_state(components=f"{COMPONENT_LEARNER}/rl_module")
+        return _as_tensors(dict(module[COMPONENT_LEARNER]["rl_module"][DEFAULT_MODULE_ID]))
+
+    def set_weights(self, weights: dict[str, Tensor]) -> None:
+        self.algorithm.learner_group.set_weights(
+            {DEFAULT_MODULE_ID: {k: v.numpy() for k, v in weights.items()}}
+        )
+
+    def get_state(self) -> dict[str, Any]:
+        state = self.algorithm.learner_group.get_state(
+            components=f"{COMPONENT_LEARNER}/{COMPONENT_OPTIMIZER}"
+        )
+        optimizers = state[COMPONENT_LEARNER][COMPONENT_OPTIMIZER]
+        return {
+            "optimizers": {
+                name.removeprefix(f"{DEFAULT_MODULE_ID}_"): _as_tensors(each["state"]["state"])
+                for name, each in optimizers.items()
+            }
+        }
+
+    def set_state(self, state: dict[str, Any]) -> None:
+        for result in self.algorithm.learner_group.foreach_learner(
+            _load_optimizers, saved=state["optimizers"]
+        ):
+            if not result.ok:
+                raise result.get()
+
+    def close(self) -> None:
+        self.algorithm.stop()

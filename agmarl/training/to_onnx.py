@@ -1,0 +1,88 @@
+"""A scorer as ONNX, for any number of nodes."""
+
+import logging
+import warnings
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from agmarl.decision.graph import Graph, pack
+from agmarl.decision.observation import Observation
+from agmarl.models.tensors import as_network, as_tensors
+from agmarl.policies.bundle import FEATURES, Bundle
+from agmarl.policies.learned import OnnxNetwork
+
+# The first axis of each field of a Graph.
+_AXES = ("nodes", "candidates", "decisions", "nodes", "racks", "zones", "candidates")
+_UNSEEN_SIZES = ((1, 1), (1, 7), (5, 64), (1, 1000))  # decisions and nodes
+_TOLERANCE = 1e-4
+
+
+def random_graph(decisions: int, slots: int, seed: int = 0) -> Graph:
+    rng, shape = np.random.default_rng(seed), (decisions, slots)
+    node, placement, context = (len(names) for names in FEATURES.values())
+    present = (rng.random(shape) < 0.9) | (np.arange(slots) == 0)
+    rack = rng.integers(-1, max(slots // 4, 1), shape, np.int32)
+    seen = Observation(
+        node=rng.random((*shape, node), np.float32),
+        placement=rng.random((*shape, placement), np.float32),
+        context=rng.random((decisions, context), np.float32),
+        present=present,
+        candidates=present & ((rng.random(shape) < 0.6) | (np.arange(slots) == 0)),
+        rack=rack,
+        zone=np.where(rack < 0, rack, rack % 3),
+        stress=np.zeros(decisions),
+        level=np.zeros(decisions, int),
+        may_wait=np.ones(decisions, bool),
+    )
+    return pack(seen)[0]
+
+
+class _Flat(nn.Module):
+    def __init__(self, scorer: nn.Module) -> None:
+        super().__init__()
+        self.scorer = scorer
+
+    def forward(self, *fields: Tensor) -> Tensor:
+        return self.scorer(Graph(*fields))
+
+
+def to_onnx(scorer: nn.Module) -> bytes:
+    axes = {name: torch.export.Dim(name) for name in _AXES}
+    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
+    with warnings.catch_warnings(action="ignore"):
+        program = torch.onnx.export(
+            _Flat(scorer).eval(),
+            tuple(as_tensors(random_graph(3, 40))),
+            input_names=list(Graph._fields),
+            output_names=["outputs"],
+            dynamic_shapes=(tuple({0: axes[name]} for name in _AXES),),
+            verbose=False,
+        )
+    assert program is not None
+    model = program.model_proto
+    # The exporter notes stack traces, with the paths of this machine.
+    for part in (
+        model.graph,
+        *model.graph.node,
+        *model.graph.input,
+        *model.graph.output,
+        *model.graph.value_info,
+        *model.graph.initializer,
+    ):
+        del part.metadata_props[:]
+    return model.SerializeToString()
+
+
+def check_parity(scorer: nn.Module, bundle: Bundle) -> float:
+    """The largest difference at sizes that the export has not seen. Some operations export wrong in silence."""
+    exported, original, largest = OnnxNetwork(bundle), as_network(scorer), 0.0
+    for decisions, slots in _UNSEEN_SIZES:
+        graph = random_graph(decisions, slots, seed=1)
+        wanted = original(graph)
+        difference = float(np.abs(exported(graph) - wanted).max())
+        if not difference <= _TOLERANCE * max(np.abs(wanted).max(), 1):
+            raise RuntimeError(f"the ONNX network differs from torch by {difference:.2g} at {slots} nodes")
+        largest = max(largest, difference)
+    return largest

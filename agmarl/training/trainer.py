@@ -1,0 +1,83 @@
+"""An algorithm on a connected Ray cluster: train a step, validate, save and restore."""
+
+import copy
+import math
+import time
+from dataclasses import replace
+from typing import Any
+
+from agmarl.cluster.choice import Policy
+from agmarl.errors import InputError
+from agmarl.evaluation.loop import measure_all, play
+from agmarl.models.tensors import as_network
+from agmarl.policies.learned import NetworkPolicy
+from agmarl.training.folder import Checkpoint, Progress
+from agmarl.training.method import AlgorithmSettings, Plan
+from agmarl.workloads.scenario import Split
+
+_PATIENCE = 600.0  # seconds without a living env runner
+
+
+class Trainer:
+    def __init__(
+        self, settings: AlgorithmSettings, plan: Plan, decisions: int, resumed: Checkpoint | None = None
+    ) -> None:
+        """`decisions` is the length of the whole run."""
+        self._settings, self._plan, self._decisions = settings, plan, decisions
+        self.progress = copy.copy(resumed.progress) if resumed else Progress()
+        self.method = settings.start(replace(plan, first_iteration=self.progress.iteration))
+        if resumed:
+            self.method.set_weights(resumed.weights)
+            self.method.set_state(resumed.state)
+
+    @property
+    def finished(self) -> bool:
+        return self.progress.decisions >= self._decisions
+
+    def start_from(self, weights: dict[str, Any]) -> None:
+        """Take another run's weights, and nothing else."""
+        own = {name: tensor.shape for name, tensor in self.method.get_weights().items()}
+        if own != {name: tensor.shape for name, tensor in weights.items()}:
+            raise InputError("init_from: that run has other networks; give its algorithm, encoder and critic")
+        self.method.set_weights(weights)
+
+    def step(self) -> dict[str, Any]:
+        """One iteration. Returns its row of metrics.jsonl."""
+        began, before = time.monotonic(), self.progress
+        while not (metrics := self.method.train_once(before.decisions / self._decisions))["decisions"]:
+            if time.monotonic() - began > _PATIENCE:
+                raise RuntimeError(f"no env runner has answered for {_PATIENCE:.0f} s")
+            time.sleep(1)
+        if broken := [name for name, value in metrics.items() if not math.isfinite(value)]:
+            raise FloatingPointError(
+                f"training's {broken[0]} has turned to NaN; lower algorithm.learning_rate"
+            )
+        seconds = time.monotonic() - began
+        self.progress = now = Progress(
+            before.iteration + 1, before.decisions + int(metrics["decisions"]), before.seconds + seconds
+        )
+        totals = {"iteration": now.iteration, "decisions": now.decisions, "seconds": round(now.seconds, 2)}
+        return totals | metrics | totals | {"decisions_per_second": metrics["decisions"] / seconds}
+
+    def policy(self) -> Policy:
+        """The present weights behind the hard filter."""
+        settings, task = self._settings, self._plan.task
+        scorer = settings.scorer(self._plan.encoder, self.method.get_weights()).eval()
+        return NetworkPolicy(as_network(scorer), settings.decision(task.decision), task.goal)
+
+    def validate(self, episodes: int) -> dict[str, float]:
+        """The mean of each metric on validation seeds, which are the same in every run."""
+        task = self._plan.task
+        drawn = [task.scenario.episode(seed, Split.VALIDATION) for seed in range(episodes)]
+        means = {
+            name: float(values.mean())
+            for name, values in measure_all(play(self.policy(), drawn), task.goal).items()
+        }
+        self.progress.validation_penalty = means["penalty"]
+        return {f"validation_{name}": value for name, value in means.items()}
+
+    def checkpoint(self) -> Checkpoint:
+        return Checkpoint(self.progress, self.method.get_weights(), self.method.get_state())
+
+    def close(self) -> None:
+        self.method.close()

@@ -1,0 +1,25 @@
+_target_: agmarl.training.mappo.settings.MappoSettings
+env_runners: 1
+learners: 0  # 0 learns in the driver
+gpus_per_learner: 0
+threads: 1
+clusters: 64  # over all env runners
+steps: 64  # for each cluster and update
+epochs: 2
+minibatch: 512
+learning_rate: 0.003
+final_learning_rate: 0.1  # as a share of the first
+kl_target: 0.02
+clip: 0.2
+gae_lambda: 0.95
+entropy: 0.01
+max_gradient: 1.0
+temperature: 0.05
+score_scale: 5.0
+score_loss: 1.0
+node_value_loss: 0.5
+team_value_loss: 0.05
+goal_spread: 0.25
+blanking: 0.1
+env: batched  # or pettingzoo
+wrappers: []

@@ -1,0 +1,2 @@
+_target_: agmarl.models.critic.Critic
+centralized: true

@@ -1,0 +1,2 @@
+_target_: agmarl.models.encoder.HierarchyEncoder
+width: 48

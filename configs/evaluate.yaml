@@ -1,0 +1,12 @@
+defaults:
+  - scenario: default
+  - goal: balanced
+  - _self_
+
+seed: 0  # chooses the set of episodes; 0 is the one on which `train` compares
+out: null
+policies: [kube-default, bin-pack, random, paper-rule, tuned]
+split: test  # or validation, for comparisons that guide further work
+follow_goal: null
+order: []
+tuned_decisions: 6000000

@@ -1,0 +1,8 @@
+# Fairness among tenants first.
+disruption: 1.0
+utilization: 0.5
+latency: 1.0
+throughput: 1.0
+fairness: 5.0
+cost: 0.5
+energy: 0.5
