@@ -134,7 +134,7 @@ def _workload_terms(name: str, target: Target) -> Iterator[Manifest]:
             _test(label, "In", name),
             *(_test(other, "NotIn", name) for other in WORKLOAD_LABELS[:place]),
         ]
-        scope = {"namespaces": [namespace]} if namespace else {"namespaceSelector": {}}
+        scope: Manifest = {"namespaces": [namespace]} if namespace else {"namespaceSelector": {}}
         yield {
             "labelSelector": {"matchExpressions": tests},
             **scope,

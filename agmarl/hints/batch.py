@@ -22,7 +22,12 @@ def read_hints(source: Source, notes: list[str]) -> list[str]:
     """One hint for each line that is not blank."""
     text = read_text(source, _LARGEST_FILE)
     lines = enumerate(map(str.strip, re.split(r"\r\n?|\n", text.decoded(notes))), 1)
-    return [checked_length(line, f"{text.name}: the hint on line {number}") for number, line in lines if line]
+    hints = [
+        checked_length(line, f"{text.name}: the hint on line {number}") for number, line in lines if line
+    ]
+    if not hints:
+        raise InputError(f"{text.name} is empty; write one hint on each line")
+    return hints
 
 
 def readings(hints: HintCache, texts: Sequence[str]) -> Iterator[Reading]:

@@ -194,7 +194,11 @@ def _verdict(tokens: list[Token]) -> int | None:
 def _follow_up(clauses: list[Clause], position: int) -> int | None:
     """The sign of a later clause that points back: "..., so stay away from it"."""
     for place, clause in enumerate(clauses[position + 1 : position + 4], position + 1):
-        is_heading = any(each.joint == "colon" for each in clauses[place + 1 : place + 2])
+        # "avoid: ...", "it crashes if ..." and "try and ..." are about what follows them.
+        is_heading = any(
+            each.joint in ("colon", "if") or (each.joint == "and" and clause.text in ("try", "go"))
+            for each in clauses[place + 1 : place + 2]
+        )
         if clause.has_subject or is_heading or clause.tags & {"quoted", "software"}:
             break
         if "elsewhere" in clause.tags:
@@ -204,7 +208,7 @@ def _follow_up(clauses: list[Clause], position: int) -> int | None:
             return 0
         is_order = clause.tokens[0].tag in (*_CUES, "filler", "modal") and clause.tags & _CUES
         points_back = any(each.tag == "there" for each in clause.tokens[1:]) or "word" not in clause.tags
-        if is_order and points_back and not clause.tags & {"be", "meh", "resource"}:
+        if is_order and points_back and not clause.tags & {"be", "meh", "resource", "bad"}:
             return _lead([*clause.tokens, Token("names")], len(clause.tokens))
         if [each.tag for each in clause.tokens[:2]] == ["there", "be"] and "bad" in clause.tags:
             if clause.joint != "because" and not clauses[position].tags & {"good", "modal"}:
@@ -253,7 +257,7 @@ def _is_of_no_concern(clause: Clause, index: int) -> bool:
 
 
 def _stance(
-    clauses: list[Clause], position: int, index: int, earlier: Mention | None, opinion: Opinion | None
+    clauses: list[Clause], position: int, index: int, earlier: Mention | None, opinion: Opinion
 ) -> Stance:
     clause = clauses[position]
     tokens, subject = clause.tokens, clause.tokens[index]
@@ -316,17 +320,23 @@ def _stance(
         and following.joint in ("and", "or")
         and following.tokens[0].tag in SUBJECTS
     ):
-        shared = _stance(clauses, position + 1, 0, None, None)  # "spot and rack-3 are off limits"
-        if shared.confidence > MENTIONED and (
-            subject.tag == "names" or subject.kind == "spot" or shared.sign >= 0
+        shared = _stance(clauses, position + 1, 0, None, opinion)  # "spot and rack-3 are off limits"
+        is_plural = following.joint == "or" or not any(
+            each.text in ("is", "has") for each in following.tokens
+        )
+        if (
+            is_plural
+            and shared.confidence > MENTIONED
+            and (subject.tag == "names" or subject.kind == "spot" or shared.sign >= 0)
         ):
             return shared
     is_remark = "word" in clause.tags and (
         subject.tag == "names" or subject.kind in ("spot", "hdd", "steady")
     )
-    if opinion and is_remark and subject.kind != "workloads" and at(tokens, index - 1).tag != "in":
+    if is_remark and subject.kind != "workloads" and at(tokens, index - 1).tag != "in":
         leaning = opinion(" ".join("this node" if each is subject else each.text for each in tokens))
-        return Stance(-1 if leaning < -_DOUBT else 1, min(MENTIONED, 0.5 + abs(leaning) / 2))
+        if leaning < -_DOUBT:
+            return Stance(-1, min(MENTIONED, 0.5 - leaning / 2))
     return Stance(1, MENTIONED)
 
 
@@ -350,7 +360,7 @@ def strength(clauses: list[Clause], position: int) -> float:
     return NORMAL
 
 
-def mentions(clauses: list[Clause], opinion: Opinion | None) -> Iterator[Mention]:
+def mentions(clauses: list[Clause], opinion: Opinion) -> Iterator[Mention]:
     earlier = None
     for position, clause in enumerate(clauses):
         for index, token in enumerate(clause.tokens):

@@ -1,17 +1,22 @@
 """The meaning of a phrase, from a pretrained sentence encoder and the phrases in examples.toml."""
 
+import hashlib
+import io
 import tomllib
-from importlib.resources import files
+from contextlib import suppress
+from importlib import resources
 from pathlib import Path
 
 import numpy as np
 import onnxruntime
 from tokenizers import Tokenizer, Truncation
 
+from agmarl import files
 from agmarl.errors import InputError
 
 _MODEL_FILES = ("onnx/model_quantized.onnx", "onnx/model.onnx", "model_quantized.onnx", "model.onnx")
-_MOST_TOKENS = 48
+_MOST_TOKENS = 32
+_VECTORS_VERSION = 1
 _SHARPNESS = 2.0  # of the kernel exp(sharpness * (cosine - 1))
 _RIDGE = 0.1
 
@@ -24,6 +29,7 @@ class Encoder:
         mend = "name the folder that `agmarl data fetch hint-model` fills"
         if model is None or not (folder / "tokenizer.json").is_file():
             raise InputError(f"{folder}: no tokenizer.json with a model.onnx or onnx/model.onnx; {mend}")
+        self._checksums = files.sha256(model), files.sha256(folder / "tokenizer.json")
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = options.inter_op_num_threads = 1
         options.log_severity_level = 4
@@ -36,6 +42,18 @@ class Encoder:
             self("a trial")
         except Exception as error:  # neither library has a narrower base class
             raise InputError(f"{folder}: not a usable sentence encoder ({error}); {mend}") from None
+
+    def encode_all(self, texts: list[str]) -> np.ndarray:
+        """One row for each text. The rows are kept in the cache folder, as they take seconds."""
+        key = hashlib.sha256(repr((_VECTORS_VERSION, self._checksums, texts)).encode()).hexdigest()
+        path = files.cache_dir() / "hints" / f"{key[:32]}.npy"
+        with suppress(OSError, ValueError, EOFError):
+            return np.load(path)
+        vectors, content = np.array([self(text) for text in texts]), io.BytesIO()
+        np.save(content, vectors)
+        with suppress(OSError):  # a container's file system may be read-only
+            files.write_atomic(path, content.getvalue())
+        return vectors
 
     def __call__(self, text: str) -> np.ndarray:
         """A unit vector. Texts go in one by one: in a quantized batch each would change the others."""
@@ -52,7 +70,7 @@ class _Classifier:
     def __init__(self, encoder: Encoder, examples: dict[str, str]) -> None:
         phrases = [(name, " ".join(each.split())) for name in examples for each in examples[name].split(";")]
         self._encoder, self._classes = encoder, list(examples)
-        self._examples = np.array([encoder(phrase) for _, phrase in phrases])
+        self._examples = encoder.encode_all([phrase for _, phrase in phrases])
         targets = np.array([[name == each for each in examples] for name, _ in phrases], float)
         self._weights = np.linalg.solve(self._kernel(self._examples) + _RIDGE * np.eye(len(phrases)), targets)
 
@@ -68,7 +86,7 @@ class EncodedSemantics:
     """What `rules.parse` asks about the passages that its lexicon does not cover."""
 
     def __init__(self, folder: Path) -> None:
-        examples = tomllib.loads(files(__package__).joinpath("examples.toml").read_text())
+        examples = tomllib.loads(resources.files(__package__).joinpath("examples.toml").read_text())
         encoder = Encoder(folder)
         self._topics = _Classifier(encoder, examples["topic"])
         self._opinions = _Classifier(encoder, examples["opinion"])

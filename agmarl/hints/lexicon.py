@@ -12,6 +12,16 @@ from spellchecker import SpellChecker
 
 Phrase = tuple[str, ...]
 
+_SMALL = "one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen"
+_TENS = "twenty thirty forty fifty sixty seventy eighty ninety"
+NUMBER_WORDS: dict[str, float] = (
+    {word: value for value, word in enumerate(f"{_SMALL} seventeen eighteen nineteen".split(), 1)}
+    | {word: 10 * value for value, word in enumerate(_TENS.split(), 2)}
+    | {"half": 0.5, "quarter": 0.25, "dual": 2, "couple": 2, "pair": 2, "twin": 2, "quad": 4, "octa": 8}
+)
+MULTIPLES = {"dozen": 12, "hundred": 100, "thousand": 1000}
+
+
 # Of two equally near words, a writer of hints more likely meant the one whose tag comes first here.
 _LIKELY = ("level", "trait", "resource", "self", "spread", "avoid", "near", "across")
 # Slips that make an English word, but not one that a hint would hold.
@@ -20,6 +30,8 @@ _REAL_WORDS = {
     "form": "from",  "clos": "close", "sam": "same", "sane": "same", "ned": "need",
     "neds": "needs", "rakes": "racks", "wrack": "rack", "zoned": "zone", "sprat": "spread", "ovoid": "avoid",
     "void": "avoid", "avid": "avoid", "singe": "single", "corse": "cores", "pots": "pods", "neat": "near",
+    "sme": "same", "sot": "spot", "hots": "host", "zoe": "zone", "les": "less", "loose": "lose",
+    "noe": "node", "spt": "spot", "kep": "keep", "oher": "other",
 }  # fmt: skip
 _LONG_WORD = 8  # letters from which two slips are mended
 
@@ -68,7 +80,7 @@ def _english() -> dict[str, int]:
 def _vocabulary() -> dict[str, list[str]]:
     """The words of all phrases by their first letter, which people seldom mistype."""
     words: dict[str, list[str]] = {}
-    for word in sorted({word for phrase in phrases() for word in phrase}):
+    for word in sorted({word for phrase in (*phrases(), NUMBER_WORDS, MULTIPLES) for word in phrase}):
         if is_english(word) or not word.endswith(("ed", "ing")):
             words.setdefault(word[0], []).append(word)
     return words
@@ -105,7 +117,13 @@ def respell(word: str) -> str:
     ]
     if near:
         ranked = (
-            (far, (*_LIKELY, tag_of(each)).index(tag_of(each)), -_english().get(each, 0), each)
+            (
+                far,
+                set(word) != set(each),
+                (*_LIKELY, tag_of(each)).index(tag_of(each)),
+                -_english().get(each, 0),
+                each,
+            )
             for far, each in near
         )
         return min(ranked)[-1]

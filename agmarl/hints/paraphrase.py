@@ -9,7 +9,8 @@ from agmarl.hints.places import is_identifier
 from agmarl.hints.tokens import Token
 from agmarl.hints.workloads import other_workload
 
-_MOST_PASSAGES = 3  # in one hint, to bound the time
+_MOST_CALLS = 3  # of the encoder for one hint, to bound the time
+_CALL_LENGTH = 250  # characters that take the rules as long as one call does, and so cost one
 # How sure the encoder must be: more so where the rules have already found what the hint is about.
 _SURE_ALONE, _SURE_BESIDE_OTHERS = 0.45, 0.65
 _RELATIONS = {"companion": 1, "rival": -1}
@@ -22,6 +23,19 @@ class Semantics(Protocol):
 
     def opinion(self, text: str) -> float:
         """From -1, where `text` speaks ill of its subject, to 1."""
+
+
+class Rationed:
+    """The semantics for one hint. Without a model, or once its calls are spent, it knows nothing."""
+
+    def __init__(self, semantics: Semantics | None, hint: str) -> None:
+        self._calls = [semantics] * (_MOST_CALLS - len(hint) // _CALL_LENGTH) if semantics else []
+
+    def topic(self, text: str) -> tuple[str, float]:
+        return self._calls.pop().topic(text) if self._calls else ("none", 0.0)
+
+    def opinion(self, text: str) -> float:
+        return self._calls.pop().opinion(text) if self._calls else 0.0
 
 
 def _unread(clauses: list[Clause]) -> Iterator[tuple[int, list[Token]]]:
@@ -48,10 +62,10 @@ def _without_name(tokens: list[Token]) -> tuple[list[str], str]:
     return names, " ".join([*words[:start], _ANY_WORKLOAD, *words[end:]] if names else words)
 
 
-def _subject(tokens: list[Token], semantics: Semantics | None, least: float) -> tuple[Token, Stance] | None:
+def _subject(tokens: list[Token], semantics: Semantics, least: float) -> tuple[Token, Stance] | None:
     levels = sorted((each for each in tokens if each.tag == "level"), key=lambda each: each.kind == "nodes")
     names, text = _without_name(tokens)
-    kind, confidence = semantics.topic(text) if semantics else ("none", 0.0)
+    kind, confidence = semantics.topic(text)
     if kind == "none" or confidence < (_SURE_BESIDE_OTHERS if kind in _RELATIONS else least):
         # Replicas and several zones in one breath nearly always mean spreading.
         tags = {each.tag for each in tokens}
@@ -69,14 +83,14 @@ def _subject(tokens: list[Token], semantics: Semantics | None, least: float) -> 
     return Token("trait", kind=kind), stance
 
 
-def paraphrases(clauses: list[Clause], semantics: Semantics | None) -> Iterator[Mention]:
+def paraphrases(clauses: list[Clause], semantics: Semantics) -> Iterator[Mention]:
     stated = {token.tag for clause in clauses if clause.has_subject for token in clause.tokens}
     passages = [
         (position, tokens)
         for position, tokens in _unread(clauses)
         if len(tokens) > 1 and not any(each.tag == "meh" for each in tokens)
     ]
-    for position, tokens in passages[:_MOST_PASSAGES]:
+    for position, tokens in passages:
         if found := _subject(tokens, semantics, _SURE_BESIDE_OTHERS if stated else _SURE_ALONE):
             token, stance = found
             # Beside a stated wish, another workload is mostly background, and a vague layout only its reason.

@@ -9,7 +9,7 @@ from agmarl.hints.clauses import Mention, mentions, split
 from agmarl.hints.intents import UNITS, Intent, Reading, merge
 from agmarl.hints.layout import APART, CLOSE, FAR, SAFE, TOGETHER, group_layout
 from agmarl.hints.names import group_names
-from agmarl.hints.paraphrase import Semantics, paraphrases
+from agmarl.hints.paraphrase import Rationed, Semantics, paraphrases
 from agmarl.hints.tokens import Token, tokenize
 
 _TRAITS = {
@@ -134,7 +134,8 @@ def _settle(findings: list[_Finding]) -> Iterator[Intent]:
 
 def parse(text: str, semantics: Semantics | None = None) -> tuple[Intent, ...]:
     clauses = split(group_layout(group_amounts(group_names(tokenize(text)))))
-    stated = islice(mentions(clauses, semantics.opinion if semantics else None), _MOST_SUBJECTS)
+    semantics = Rationed(semantics, text)
+    stated = islice(mentions(clauses, semantics.opinion), _MOST_SUBJECTS)
     subjects = [
         *stated,
         *paraphrases(clauses, semantics),

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from agmarl.hints.lexicon import phrases, respell, tag_of
+from agmarl.hints.lexicon import MULTIPLES, NUMBER_WORDS, phrases, respell, tag_of
 
 JOINTS = frozenset({"stop", "comma", "colon", "and", "or", "but", "so", "because", "if"})
 _LONGEST_PHRASE = 6
@@ -20,6 +20,7 @@ _REWRITES = [
         (r"\b(?:can'?t|cannot)\b", "can not"),
         (r"\bwon'?t\b", "will not"),
         (r"\b(do|does|did|is|are|was|should|must|would|could|need|has|have)n'?t\b", r"\1 not"),
+        (r"\b(?:[a-z]+'t|dotn|dnot|dnt|doenst|dosent|shoudlnt|shoudnt)\b", "not"),
         (r"\b(it|that|there)'s\b", r"\1 is"),
         (r"(?<=\w)'(?:s|d|ll|re|ve|m)\b", ""),
         (r"\bw/o\b", "without"),
@@ -63,15 +64,6 @@ _PREFIXES = {
     "in",
 }
 _SUFFIXES = {"quality", "redundant", "outage", "spread", "want", "filler", "different", "far", "good"}
-
-_SMALL = "one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen"
-_TENS = "twenty thirty forty fifty sixty seventy eighty ninety"
-_NUMBER_WORDS: dict[str, float] = (
-    {word: value for value, word in enumerate(f"{_SMALL} seventeen eighteen nineteen".split(), 1)}
-    | {word: 10 * value for value, word in enumerate(_TENS.split(), 2)}
-    | {"half": 0.5, "quarter": 0.25, "dual": 2, "couple": 2, "pair": 2, "twin": 2, "quad": 4, "octa": 8}
-)
-_MULTIPLES = {"dozen": 12, "hundred": 100, "thousand": 1000}
 
 
 @dataclass
@@ -120,7 +112,7 @@ class _Word(NamedTuple):
 
 
 def _is_number(word: str) -> bool:
-    return bool(_NUMBER.fullmatch(word)) or word in _NUMBER_WORDS or word in _MULTIPLES
+    return bool(_NUMBER.fullmatch(word)) or word in NUMBER_WORDS or word in MULTIPLES
 
 
 def _is_phrase(parts: list[str]) -> bool:
@@ -192,9 +184,9 @@ def _spelled_number(words: list[str]) -> tuple[float, int]:
         return float(words[0]), 1
     value, used = 0.0, 0
     for place, word in enumerate(words):
-        worth = _NUMBER_WORDS.get(word, 0)
-        if word in _MULTIPLES:
-            value = (value or 1) * _MULTIPLES[word]
+        worth = NUMBER_WORDS.get(word, 0)
+        if word in MULTIPLES:
+            value = (value or 1) * MULTIPLES[word]
         elif worth and (not value or worth < 1 or (value % 10 == 0 and worth < value)):
             value += worth
         elif word in ("a", "and") and (value >= 100 or {"half", "dozen"} & set(words)):

@@ -1,6 +1,7 @@
 """Finds the other workloads that a hint names, by the words that relate the pod to them."""
 
 import re
+from itertools import pairwise
 
 from agmarl.hints.lexicon import is_english
 from agmarl.hints.places import ADJECTIVE, KIND_WORDS, is_identifier, next_item, opens_clause, shape_of
@@ -139,7 +140,10 @@ def _is_partner(tokens: list[Token], start: int) -> bool:
 def _is_moved(tokens: list[Token], start: int) -> bool:
     """Whether a workload at `start` is placed relative to the pod: "keep redis away from this"."""
     rest = [each.text for each in stretch(tokens, start, 1)] if at(tokens, start - 1).tag == "want" else []
-    return any(text in rest[1:] for text in ("wide berth", "this", "this one", "these", "us", "me"))
+    is_related = bool({"from", "to", "near"} & {text for each in rest for text in each.split()})
+    return "wide berth" in rest or (
+        is_related and bool({"this", "this one", "these", "us", "me"} & set(rest[1:]))
+    )
 
 
 def other_workload(tokens: list[Token]) -> tuple[list[str], int, int]:
@@ -160,6 +164,15 @@ def other_workload(tokens: list[Token]) -> tuple[list[str], int, int]:
     return [], 0, 0
 
 
+def _points_back(words: list[Token]) -> bool:
+    """Whether a pronoun is the object of a relation, as in "close to it" but not in "pack them"."""
+    return any(
+        (word.tag == "there" or word.text == "this")
+        and (link.tag in ("to", "from", "with", "near", "avoid") or link.text == "of")
+        for link, word in pairwise(words)
+    )
+
+
 def _refers_back(tokens: list[Token], start: int, end: int, index: int) -> bool:
     """Whether the relation at `index` is to the workload in [start, end), not among the pod's replicas."""
     token, rest, joint = tokens[index], stretch(tokens, index, 1), at(tokens, start - 1).tag
@@ -168,11 +181,7 @@ def _refers_back(tokens: list[Token], start: int, end: int, index: int) -> bool:
     is_pair = _is_partner(tokens, start) or (
         at(tokens, end).tag == "and" and at(tokens, end + 1).tag == "this"
     )
-    if (
-        is_pair
-        or _is_moved(tokens, start)
-        or any(each.tag == "there" or each.text == "this" for each in rest)
-    ):
+    if is_pair or _is_moved(tokens, start) or _points_back([token, *rest]):
         return True
     if any(each.tag == "self" for each in stretch(tokens, index, -1)):
         return False

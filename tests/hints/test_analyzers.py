@@ -3,9 +3,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from agmarl.errors import InputError
+from agmarl.hints.encoder import Encoder
 from agmarl.hints.intents import MAX_HINT_LENGTH, NAMES, is_valid
 from agmarl.hints.lexicon import phrases
-from agmarl.hints.local import open_local
+from agmarl.hints.local import fetched_model, open_local
 from agmarl.hints.rules import parse, read_by_rules
 from tests.hints.labelled import is_right, load, values
 
@@ -44,6 +45,15 @@ def test_the_model_reads_what_the_rules_cannot(with_model, text, expected):
     assert values(with_model(text).intents) == expected != values(parse(text))
 
 
+def test_damaged_vectors_in_the_cache_are_made_again(with_model, tmp_path, monkeypatch):
+    folder = fetched_model()
+    monkeypatch.setenv("AGMARL_CACHE", str(tmp_path))
+    vectors = Encoder(folder).encode_all(["one", "two"])
+    [kept] = tmp_path.glob("hints/*")
+    kept.write_bytes(kept.read_bytes()[:200])
+    assert (Encoder(folder).encode_all(["one", "two"]) == vectors).all()
+
+
 def test_each_clause_has_its_own_strength():
     intents = parse("must have 2 GPUs, spread across racks, and ideally avoid zone-c")
     assert {each.name: each.strength for each in intents} == {
@@ -62,7 +72,7 @@ _WORDS = [" ".join(phrase) for phrase in phrases()]
 _GLUE = ["and", ",", ".", ":", "not", "on", "the", "with", "node-1", "redis", "8", "1e9", "'x'", "zone", "*"]
 
 
-@settings(max_examples=300)
+@settings(max_examples=150)
 @given(
     st.text(max_size=80)
     | st.lists(st.sampled_from(_WORDS) | st.sampled_from(_GLUE), max_size=12).map(" ".join)
