@@ -31,6 +31,7 @@ class Task:
     reward: Reward = field(default_factory=Reward)
     goal_spread: float = 0.0  # each episode's weights are the goal's times a log-normal factor of this spread
     blanking: float = 0.0  # the chance of an episode to hide each of rack, price and history
+    charge_risk: bool = False  # the rewards count expected faults in place of the real ones
 
 
 class Sight(NamedTuple):
@@ -49,6 +50,8 @@ class Outcome(NamedTuple):
 
     node_reward: np.ndarray  # [B, N, objectives]
     team_reward: np.ndarray  # [B, objectives]
+    hosted: np.ndarray  # [B, N]: the work that each node did, in the unit of the rewards
+    struck: np.ndarray  # [B, N]: met a fault that `charge_risk` has accounted for
     discount: np.ndarray  # [B]: by the simulated time that passed; 0 where the episode ended
     done: np.ndarray  # [B]
 
@@ -67,7 +70,7 @@ class Arena:
         episodes = [self._draw(b) for b in range(count)]
         if staggered:
             episodes = [each.until(each.horizon * (b + 1) / count) for b, each in enumerate(episodes)]
-        self.simulator = Simulator(episodes, size=task.scenario.size(Split.TRAIN))
+        self.simulator = Simulator(episodes, size=task.scenario.size(Split.TRAIN), charge_risk=task.charge_risk)
         self._units = np.array([self._unit(b) for b in range(count)], np.float32)
         self._look()
 
@@ -103,15 +106,16 @@ class Arena:
 
     def step(self, winner: np.ndarray, scores: np.ndarray) -> Outcome:
         """`winner` [B] is a candidate or WAIT. Only a reward may look at `scores` [B, N, 3]."""
-        simulator, cluster = self.simulator, self.simulator.view.cluster
+        report, cluster = self.simulator.report, self.simulator.view.cluster
         before = cluster.now.copy()
-        simulator.step(Choice(winner))
-        node = simulator.node_penalty.astype(np.float32) * self._units[:, None, None]
-        team = simulator.team_penalty.astype(np.float32) * self._units[:, None]
+        self.simulator.step(Choice(winner))
+        node = report.node_penalty.astype(np.float32) * self._units[:, None, None]
+        team = report.team_penalty.astype(np.float32) * self._units[:, None]
         rewards = self.task.reward(
             Step(self.sight.seen.stress, winner, scores, self.sight.targets, node, team)
         )
         discount = np.exp((before - cluster.now) / self._reach) * cluster.active
-        outcome = Outcome(*rewards, discount.astype(np.float32), ~cluster.active)
+        hosted = report.hosted.astype(np.float32) * self._units[:, None]
+        outcome = Outcome(*rewards, hosted, report.struck.copy(), discount.astype(np.float32), ~cluster.active)
         self._look()
         return outcome

@@ -10,7 +10,7 @@ from agmarl.cluster.choice import WAIT, pick_among
 from agmarl.decision.features import CONTEXT_FEATURES, NODE_FEATURES, PLACEMENT_FEATURES
 from agmarl.decision.filter import StressAwareFilter
 from agmarl.decision.observation import Observation
-from agmarl.envs.arena import Arena, Seed, Sight, Task
+from agmarl.envs.arena import Arena, Sight, Task
 from agmarl.policies.learned import OUTPUTS, wants_to_wait
 from agmarl.sim.secrets import CLUSTER_SECRETS, NODE_SECRETS
 from agmarl.workloads.scenario import Split
@@ -82,13 +82,11 @@ class SchedulingEnv(ParallelEnv):
     def reset(
         self, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[dict[str, np.ndarray], dict[str, dict[str, Any]]]:
-        """Without a seed, the next episode of the last seed follows."""
-        if seed is not None or not self._at_start or self._arena is None:
-            if seed is not None or self._arena is None:
-                self._seed: Seed = (int(np.random.default_rng().integers(2**31)) if seed is None else seed,)
-            else:
-                self._seed = (self._seed[0], len(self._seed) > 1 and self._seed[1] + 1)
-            self._arena = Arena(self.task, [self._seed])
+        """Without a seed, another episode follows that is fixed by the last seed."""
+        if seed is not None or self._arena is None:
+            self._seeds = np.random.default_rng(seed)
+        if seed is not None or not self._at_start:
+            self._arena = Arena(self.task, [(int(self._seeds.integers(2**62)) if seed is None else seed,)])
         self._at_start = False
         self.agents = list(self.possible_agents)
         return self._observations(), {agent: {} for agent in self.agents}

@@ -58,7 +58,8 @@ class WrappedArena:
                 np.array([rewards[agent] for agent in self._agents]) - env.unwrapped.rewards
             ) / goal.sum()
             node_reward = outcome.node_reward + added.astype(np.float32)[:, None]
-            outcomes.append((node_reward, outcome.team_reward, outcome.discount * (not done), [done]))
+            ending = {"discount": outcome.discount * (not done), "done": np.array([done])}
+            outcomes.append(outcome._replace(node_reward=node_reward, **ending))
             observations.append(env.reset()[0] if done else observation)
         self._look(observations)
         return Outcome(*_joined(outcomes))

@@ -8,7 +8,7 @@ from torch.nn.functional import logsigmoid
 
 from agmarl.decision.settings import DecisionSettings
 
-_OUT = -1e4  # the log weight of a node that is no candidate; minus infinity would give NaN gradients
+_OUT = -1e6  # the log weight of a node that is no candidate; minus infinity would give NaN gradients
 _NO_STAGE = 1e3  # a tolerance that keeps all
 
 

@@ -9,11 +9,11 @@ from agmarl.cluster.reference import by_reference
 from agmarl.cluster.resources import ANY_DEVICE, GPU
 from agmarl.cluster.view import View
 from agmarl.compiled import compiled
-from agmarl.sim.engine import advance, apply
+from agmarl.sim.engine import advance, apply, fill_report
 from agmarl.sim.nodes import refresh
 from agmarl.sim.observe import show
 from agmarl.sim.secrets import fill_secrets
-from agmarl.sim.state import NONE, Cluster
+from agmarl.sim.state import NONE, Cluster, Report
 
 
 @compiled
@@ -57,8 +57,7 @@ def step_clusters(
     nodes: np.ndarray,
     devices: np.ndarray,
     view: View,
-    node_penalty: np.ndarray,
-    team_penalty: np.ndarray,
+    report: Report,
 ) -> None:
     """Apply the choices of the clusters `which`, and run them to their next decision."""
     shown = by_reference(view)
@@ -66,7 +65,8 @@ def step_clusters(
         cluster = by_reference(clusters[b])
         if cluster.own[0].deciding != NONE:
             apply(cluster, nodes[b], devices[b])
-        advance(cluster, view.pod.feasible[b], node_penalty[b], team_penalty[b])
+        advance(cluster, view.pod.feasible[b])
+        fill_report(cluster, report, b)
         show(cluster, shown, b)
 
 

@@ -5,13 +5,13 @@ import numpy as np
 from agmarl.cluster.choice import WAIT
 from agmarl.cluster.resources import ANY_DEVICE
 from agmarl.compiled import kernel
-from agmarl.decision.goal import FAIRNESS, LATENCY, THROUGHPUT
+from agmarl.decision.goal import FAIRNESS, LATENCY, THROUGHPUT, UTILIZATION
 from agmarl.sim.autoscaler import request_node, request_nodes, scale_down, switch
 from agmarl.sim.faults import strike
 from agmarl.sim.nodes import accepts, has_room, refresh, settle
 from agmarl.sim.pods import charge_losses, finish, start
 from agmarl.sim.queue import count_pending, move, next_ready, park, service_end, wake_for
-from agmarl.sim.state import BOOTING, NONE, PLACED, READY, RUNNING, SLEEPING, WITHDRAWN, Cluster
+from agmarl.sim.state import BOOTING, NONE, PLACED, READY, RUNNING, SLEEPING, WITHDRAWN, Cluster, Report
 from agmarl.sim.structures import NEXT, next_owner
 
 _ROUNDING = 1e-4  # seconds of work that count as done
@@ -113,24 +113,32 @@ def jain_index(c: Cluster) -> float:
 
 
 @kernel
-def _report(c: Cluster, node_penalty: np.ndarray, team_penalty: np.ndarray) -> None:
+def _hand_over(c: Cluster, row: int, out: np.ndarray) -> None:
+    for objective in range(len(out)):
+        out[objective] = c.unreported[row, objective]
+        c.penalty[objective] += c.unreported[row, objective]
+        c.unreported[row, objective] = 0.0
+
+
+@kernel
+def fill_report(c: Cluster, report: Report, b: int) -> None:
     own = c.own[0]
     unfairness = c.scales[FAIRNESS] * (1 - jain_index(c)) * own.now / own.horizon
     c.unreported[-1, FAIRNESS] += unfairness - own.unfairness
     own.unfairness = unfairness
-    for n in range(len(c.nodes) + 1):
-        if n < len(c.nodes):
-            settle(c, n)
-        out = node_penalty[n] if n < len(c.nodes) else team_penalty
-        for objective in range(len(c.penalty)):
-            out[objective] = c.unreported[n, objective]
-            c.penalty[objective] += c.unreported[n, objective]
-            c.unreported[n, objective] = 0.0
+    _hand_over(c, len(c.nodes), report.team_penalty[b])
+    for n in range(len(c.nodes)):
+        node = c.nodes[n]
+        settle(c, n)
+        _hand_over(c, n, report.node_penalty[b, n])
+        report.hosted[b, n] = c.scales[UTILIZATION] * (node.used_size_seconds - node.reported_size_seconds)
+        report.struck[b, n] = node.struck
+        node.reported_size_seconds, node.struck = node.used_size_seconds, False
 
 
 @kernel
-def advance(c: Cluster, feasible: np.ndarray, node_penalty: np.ndarray, team_penalty: np.ndarray) -> None:
-    """Run until a pod has a feasible node, or to the end. Writes the penalty since the last call."""
+def advance(c: Cluster, feasible: np.ndarray) -> None:
+    """Run until a pod has a feasible node, or to the end."""
     own = c.own[0]
     own.deciding = NONE
     while own.deciding == NONE and own.now < own.horizon:
@@ -146,7 +154,6 @@ def advance(c: Cluster, feasible: np.ndarray, node_penalty: np.ndarray, team_pen
         if own.deciding == NONE:
             park(c, p)
             request_node(c, p)
-    _report(c, node_penalty, team_penalty)
 
 
 @kernel

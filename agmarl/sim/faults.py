@@ -21,7 +21,7 @@ def _glitch(c: Cluster, n: int, probability: float, occasion: int) -> None:
     p = np.int64(c.nodes[n].first_pod)
     while p != NONE:
         if chance(c.own[0].key + 1, p, occasion) < probability:
-            charge_disruption(c, p, n, RESTART_WEIGHT)
+            charge_disruption(c, p, n, RESTART_WEIGHT * (not c.own[0].charges_risk))
             restart(c, p)
         p = np.int64(c.node_links[p, NEXT])
 
@@ -55,7 +55,7 @@ def strike(c: Cluster, index: int) -> None:
         if kind == Event.LOSS and node.state == RUNNING:
             node.unready_until = own.now + _SHOWN_UNREADY if own.autoscaling else np.inf
         node.outages += 1
-        node.next_outage = event.amount
+        node.struck = own.charges_risk
         stop(c, n, kind == Event.RETIRE)
     elif kind == Event.RETURN:
         node.outages -= 1
@@ -73,7 +73,8 @@ def strike(c: Cluster, index: int) -> None:
         wake_for(c, n)
     elif kind == Event.DEGRADE:
         node.degraded_until = max(node.degraded_until, own.now + event.amount)
-        node.stakes_known = False
+        node.struck |= own.charges_risk and event.amount > 0
+        refresh(c, n)
     else:
         _glitch(c, n, event.amount, index)
         refresh(c, n)

@@ -10,7 +10,8 @@ from agmarl.cluster.objects import MILLI
 from agmarl.cluster.resources import CPU, GPU, MEMORY, devices_fit, return_devices, take_devices
 from agmarl.cluster.view import NEVER
 from agmarl.compiled import kernel
-from agmarl.decision.goal import COST, ENERGY, LATENCY, UTILIZATION
+from agmarl.decision.goal import COST, DISRUPTION, ENERGY, LATENCY, UTILIZATION
+from agmarl.sim.penalty import CRITICAL_FACTOR
 from agmarl.sim.state import BOOTING, NONE, RUNNING, STOPPED, Cluster
 from agmarl.sim.structures import NEXT, link, set_timer, unlink
 
@@ -89,7 +90,7 @@ def settle(c: Cluster, n: int) -> None:
 def _sum_residents(c: Cluster, n: int) -> float:
     """Returns the time on the node's clock at which its first job is done."""
     node = c.nodes[n]
-    node.placed_size = node.cpu_usage = node.memory_usage = 0.0
+    node.placed_size = node.cpu_usage = node.memory_usage = node.risk = 0.0
     node.residents = node.critical_pods = node.restarts = node.restarted_pods = node.job_cpu = 0
     node.last_restart = node.last_start = node.expected_end = NEVER
     node.scoring_cpu_total, node.scoring_memory_total = node.daemon_scoring_cpu, node.daemon_scoring_memory
@@ -97,6 +98,7 @@ def _sum_residents(c: Cluster, n: int) -> float:
     while p != NONE:
         pod = c.pods[p]
         node.placed_size += pod.size
+        node.risk += pod.risk
         node.cpu_usage += pod.cpu_usage
         node.memory_usage += pod.memory_usage
         node.scoring_cpu_total += pod.scoring_cpu
@@ -147,6 +149,9 @@ def refresh(c: Cluster, n: int) -> None:
     c.rates[n, COST] = c.scales[COST] * (node.price - own.least_price * node.placed_size)
     c.rates[n, ENERGY] = c.scales[ENERGY] * (node.watts - own.least_watts * node.placed_size)
     c.rates[n, LATENCY] = c.scales[LATENCY] * (1 - node.speed) * node.residents
+    if own.charges_risk:
+        exposed = (node.degraded_until > own.now) * (node.residents + (CRITICAL_FACTOR - 1) * node.critical_pods)
+        c.rates[n, DISRUPTION] = c.scales[DISRUPTION] * (node.risk + own.degraded_risk * exposed)
     if node.state != BOOTING:
         set_timer(c.timers, n, own.now + max(first_done - node.clock, 0.0) / node.speed)
     _watch_load(c, n)

@@ -7,7 +7,7 @@ import numpy as np
 
 from agmarl.cluster.resources import CPU, MEMORY
 from agmarl.compiled import kernel
-from agmarl.decision.goal import COST, DISRUPTION, THROUGHPUT, UTILIZATION
+from agmarl.decision.goal import DISRUPTION, THROUGHPUT, UTILIZATION
 from agmarl.decision.scaling import squash, store
 from agmarl.sim.penalty import CRITICAL_FACTOR
 from agmarl.sim.queue import service_end
@@ -21,16 +21,16 @@ _LOOK_AHEAD = 32  # arrivals
 class NodeSecrets(NamedTuple):
     cpu_usage: float
     memory_usage: float
-    time_to_outage: float
+    slowdown: float
     low_for: float
     busy_for: float
-    capacity_ahead: float
-    price_ahead: float
+    capacity: float
+    price: float
+    load: float
     load_ahead: float
+    risk_ahead: float
     degraded_for: float
-    exposed_to_glitches: float
-    exposed_to_outage: float
-    replicas_at_stake: float
+    glitches_ahead: float
 
 
 class ClusterSecrets(NamedTuple):
@@ -72,21 +72,19 @@ def _time_left(c: Cluster, p: int) -> float:
 def _sum_stakes(c: Cluster, n: int, reach: float) -> None:
     """Sums over the residents. They hold until the node changes, as time only scales the `_end` ones."""
     own, node = c.own[0], c.nodes[n]
-    lasts = min(node.next_outage, own.horizon) - own.now
-    node.load_end = node.glitched = node.glitched_end = node.doomed = node.doomed_replicas = 0.0
+    node.load_end = node.risk_end = node.glitched = node.glitched_end = 0.0
     node.busy_until = node.stakes_at = own.now
     p = np.int64(node.first_pod)
     while p != NONE:
         pod, left = c.pods[p], _time_left(c, p)
-        stays, weight = min(left, lasts), CRITICAL_FACTOR if pod.critical else 1.0
-        node.load_end += pod.size * math.exp(-stays / reach)
-        node.busy_until = max(node.busy_until, own.now + stays)
+        end = math.exp(-left / reach)
+        node.load_end += pod.size * end
+        node.risk_end += pod.risk * end
+        node.busy_until = max(node.busy_until, own.now + left)
         if node.degraded_until > own.now:
+            weight = CRITICAL_FACTOR if pod.critical else 1.0
             node.glitched += weight
-            node.glitched_end += weight * math.exp(-min(stays, node.degraded_until - own.now) / reach)
-        if left > lasts and node.next_outage < own.horizon:
-            node.doomed += weight
-            node.doomed_replicas += weight * (not pod.job) / c.applications[pod.application].running
+            node.glitched_end += weight * max(end, math.exp((own.now - node.degraded_until) / reach))
         p = np.int64(c.node_links[p, NEXT])
     node.stakes_known = True
 
@@ -97,21 +95,20 @@ def _node_secrets(c: Cluster, n: int, reach: float, unit: float) -> NodeSecrets:
     if not node.stakes_known or own.now - node.stakes_at > reach:
         _sum_stakes(c, n, reach)
     nearer = math.exp((own.now - node.stakes_at) / reach)
-    lasts = _discounted(min(node.next_outage, own.horizon) - own.now, reach)
-    per_disruption = c.scales[DISRUPTION] * unit
+    per_size, per_risk = c.scales[UTILIZATION] * unit * reach, c.scales[DISRUPTION] * unit * reach
     return NodeSecrets(
         cpu_usage=node.cpu_usage / max(c.allocatable[n, CPU], 1),
         memory_usage=node.memory_usage / max(c.allocatable[n, MEMORY], 1),
-        time_to_outage=lasts,
+        slowdown=4 * (1 - node.speed),
         low_for=squash(own.now - node.low_since, own.drain_after),
         busy_for=squash(node.busy_until - own.now, reach),
-        capacity_ahead=c.scales[UTILIZATION] * unit * reach * node.size * lasts,
-        price_ahead=c.scales[COST] * unit * reach * node.price * lasts,
-        load_ahead=c.scales[UTILIZATION] * unit * reach * (node.placed_size - nearer * node.load_end),
+        capacity=per_size * node.size,
+        price=per_size * node.price,
+        load=per_size * node.placed_size,
+        load_ahead=per_size * (node.placed_size - nearer * node.load_end),
+        risk_ahead=per_risk * (node.risk - nearer * node.risk_end),
         degraded_for=squash(node.degraded_until - own.now, reach),
-        exposed_to_glitches=per_disruption * max(node.glitched - nearer * node.glitched_end, 0.0),
-        exposed_to_outage=per_disruption * node.doomed * (1 - lasts) / 4,
-        replicas_at_stake=per_disruption * node.doomed_replicas * (1 - lasts) / 2,
+        glitches_ahead=per_risk * own.degraded_risk * (node.glitched - nearer * node.glitched_end),
     )
 
 

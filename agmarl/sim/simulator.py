@@ -1,6 +1,7 @@
 """Many clusters, stepped together from decision to decision."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
@@ -12,15 +13,14 @@ from agmarl.decision.goal import OBJECTIVES
 from agmarl.sim import batch
 from agmarl.sim.hinting import Hinter
 from agmarl.sim.secrets import CLUSTER_SECRETS, NODE_SECRETS
-from agmarl.sim.state import NONE, new_cluster
+from agmarl.sim.state import NONE, Report, new_cluster
 from agmarl.workloads.episode import Episode
 
 
 class Simulator:
     """`view` shows each cluster's next decision, and is not `active` once the episode is over.
 
-    After a step, `node_penalty` [B, N, objectives] and `team_penalty` [B, objectives] hold the unweighted
-    penalty since the decision before. All three are overwritten in place.
+    It and `report` are overwritten in place by each step.
     """
 
     def __init__(
@@ -28,19 +28,27 @@ class Simulator:
         episodes: Sequence[Episode],
         queue_order: QueueOrder = QueueOrder.PRIORITY,
         size: tuple[int, int] | None = None,
+        charge_risk: bool = False,
     ) -> None:
-        """`size` is the most nodes, and GPUs on a node, of any episode that `reset` will bring."""
+        """`size` is the most nodes, and GPUs on a node, of any episode that `reset` will bring.
+
+        `charge_risk` is for training only: see `agmarl.sim.risk`.
+        """
         count = len(episodes)
         slots, devices = size or (
             max(len(episode.nodes) for episode in episodes),
             max(int(episode.allocatable[:, GPU].max()) // MILLI for episode in episodes),
         )
         self.view = empty_view(count, slots, devices)
-        self.node_penalty = np.zeros((count, slots, len(OBJECTIVES)))
-        self.team_penalty = np.zeros((count, len(OBJECTIVES)))
+        self.report = Report(
+            node_penalty=np.zeros((count, slots, len(OBJECTIVES))),
+            team_penalty=np.zeros((count, len(OBJECTIVES))),
+            hosted=np.zeros((count, slots)),
+            struck=np.zeros((count, slots), bool),
+        )
+        self._new_cluster = partial(new_cluster, order=queue_order, charge_risk=charge_risk)
         self.episodes = list(episodes)
-        self.clusters = [new_cluster(episode, queue_order) for episode in episodes]
-        self._queue_order = queue_order
+        self.clusters = [self._new_cluster(episode) for episode in episodes]
         self._compiled = batch.cluster_list(self.clusters[0], count)
         self._any_device = np.full(count, ANY_DEVICE)
         self._hinters: dict[int, Hinter] = {}
@@ -49,7 +57,7 @@ class Simulator:
 
     def reset(self, b: int, episode: Episode) -> None:
         """Replace cluster `b`, and run it to its first decision."""
-        self.episodes[b], self.clusters[b] = episode, new_cluster(episode, self._queue_order)
+        self.episodes[b], self.clusters[b] = episode, self._new_cluster(episode)
         self._begin(b)
 
     def _begin(self, b: int) -> None:
@@ -65,7 +73,7 @@ class Simulator:
             shown.gpu_free,
             self.view.pod.feasible,
             self.view.pod.hint,
-            self.node_penalty,
+            *self.report,
         ):
             array[b] = 0
         shown.allocatable[used] = episode.allocatable[:, :BASE_RESOURCES]
@@ -84,7 +92,7 @@ class Simulator:
 
     def _run(self, which: np.ndarray, nodes: np.ndarray, devices: np.ndarray) -> None:
         batch.step_clusters(
-            self._compiled, which, nodes, devices, self.view, self.node_penalty, self.team_penalty
+            self._compiled, which, nodes, devices, self.view, self.report
         )
         for b, hinter in self._hinters.items():
             hinter.fill(self.clusters[b], self.view, b)

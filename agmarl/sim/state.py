@@ -9,8 +9,8 @@ from agmarl.cluster.objects import MILLI
 from agmarl.cluster.resources import GPU, PODS, list_prices
 from agmarl.cluster.view import NEVER
 from agmarl.decision.goal import OBJECTIVES
-from agmarl.sim.penalty import scales
-from agmarl.workloads.episode import NODE_FIELDS, POD_FIELDS, Episode, Event
+from agmarl.sim.penalty import LOSS_WEIGHT, RESTART_WEIGHT, scales
+from agmarl.workloads.episode import NODE_FIELDS, POD_FIELDS, Episode, Hazards
 
 NONE = -1
 STOPPED, BOOTING, RUNNING = range(3)
@@ -26,24 +26,26 @@ def _record(fields: list[tuple[str, str]], **by_type: str) -> np.dtype:
 CLUSTER = _record(
     [],
     f8="""now horizon wait_limit wait_step boot drain_below drain_after cooldown next_scan last_scale_up
-    least_price least_watts pending_size placed_size unfairness disruptions lost_seconds mean_pods""",
+    least_price least_watts pending_size placed_size unfairness disruptions lost_seconds mean_pods
+    node_hazard spot_hazard rack_hazard zone_hazard degraded_risk""",
     i8="""key queue_order next_pod next_event deciding decisions pending lost_count""",
-    b1="autoscaling draining hides_history capacity_freed",
+    b1="autoscaling draining hides_history capacity_freed charges_risk",
 )
 NODE = _record(
     NODE_FIELDS,
     # `clock` counts seconds of work, and runs slow under contention. Sizes are list prices.
     f8="""size placed_size settled clock speed watts cpu_usage memory_usage low_since recheck_at
-    unready_until pressure_until degraded_until next_outage last_restart last_start expected_end
-    paid_seconds used_size_seconds joules slowed_seconds
-    stakes_at busy_until load_end glitched glitched_end doomed doomed_replicas""",
+    unready_until pressure_until degraded_until last_restart last_start expected_end
+    paid_seconds used_size_seconds reported_size_seconds joules slowed_seconds
+    risk stakes_at busy_until load_end risk_end glitched glitched_end""",
     i8="scoring_cpu_total scoring_memory_total job_cpu",
     i4="""state outages taints first_pod residents critical_pods restarts restarted_pods all_restarts""",
-    b1="changed stakes_known",
+    b1="changed stakes_known struck",
 )
 POD = _record(
     POD_FIELDS,
-    f8="""size work_left done_at started expected_end waiting_since waited held retry_at backoff last_restart""",
+    f8="""size work_left done_at started expected_end waiting_since waited held retry_at backoff
+    last_restart risk""",
     i8="devices trial_devices",
     i4="state node position promise offers restarts failures",
     b1="critical",
@@ -83,6 +85,15 @@ class Cluster(NamedTuple):
     penalty: np.ndarray  # [objectives]: all that was reported
 
 
+class Report(NamedTuple):
+    """What happened in each of B clusters since the decision before."""
+
+    node_penalty: np.ndarray  # [B, N, objectives], not weighted by a goal
+    team_penalty: np.ndarray  # [B, objectives]: what belongs to no node
+    hosted: np.ndarray  # [B, N]: the share of the episode's demand that each node served
+    struck: np.ndarray  # [B, N]: met a fault whose risk is charged in its place
+
+
 def _extended(records: np.ndarray, dtype: np.dtype, **values: object) -> np.ndarray:
     made = np.zeros(len(records), dtype)
     for name in records.dtype.names or ():
@@ -92,19 +103,8 @@ def _extended(records: np.ndarray, dtype: np.dtype, **values: object) -> np.ndar
     return made
 
 
-def _with_next_outages(events: np.ndarray, nodes: np.ndarray) -> np.ndarray:
-    """Chain each node's outages through `amount`, for the critic."""
-    events = events.copy()
-    for index in np.flatnonzero(events["kind"] <= Event.RETIRE)[::-1]:
-        node = events["target"][index]
-        events["amount"][index], nodes["next_outage"][node] = (
-            nodes["next_outage"][node],
-            events["time"][index],
-        )
-    return events
-
-
-def _own_record(episode: Episode, order: QueueOrder, nodes: np.ndarray) -> np.ndarray:
+def _own_record(episode: Episode, order: QueueOrder, nodes: np.ndarray, charge_risk: bool) -> np.ndarray:
+    hazards = episode.hazards or Hazards()
     waiting, autoscaler, pods = episode.waiting, episode.autoscaler, episode.pods
     sized = nodes[nodes["size"] > 0]
     return _extended(
@@ -128,10 +128,16 @@ def _own_record(episode: Episode, order: QueueOrder, nodes: np.ndarray) -> np.nd
         mean_pods=np.minimum(pods["duration"], episode.horizon - pods["arrival"]).sum() / episode.horizon,
         hides_history=episode.hidden.history,
         deciding=NONE,
+        charges_risk=charge_risk and episode.hazards is not None,
+        node_hazard=hazards.node,
+        spot_hazard=hazards.spot,
+        rack_hazard=hazards.rack,
+        zone_hazard=hazards.zone,
+        degraded_risk=LOSS_WEIGHT * hazards.degraded_loss + RESTART_WEIGHT * hazards.degraded_restart,
     )
 
 
-def new_cluster(episode: Episode, order: QueueOrder) -> Cluster:
+def new_cluster(episode: Episode, order: QueueOrder, charge_risk: bool = False) -> Cluster:
     """The cluster before its first moment."""
     node_count, pod_count = len(episode.nodes), len(episode.pods)
     running = episode.nodes["starts_running"] | (not episode.autoscaler.enabled)
@@ -142,7 +148,6 @@ def new_cluster(episode: Episode, order: QueueOrder) -> Cluster:
         state=np.where(running, RUNNING, STOPPED),
         first_pod=NONE,
         low_since=np.inf,
-        next_outage=np.inf,
         pressure_until=np.where(episode.nodes["pressured"], np.inf, NEVER),
     )
     pods = _extended(
@@ -159,12 +164,12 @@ def new_cluster(episode: Episode, order: QueueOrder) -> Cluster:
     gpus = episode.allocatable[:, GPU] // MILLI
     idle = (episode.allocatable[:, GPU] - episode.daemons[:, GPU]) // MILLI
     return Cluster(
-        own=_own_record(episode, order, nodes),
+        own=_own_record(episode, order, nodes, charge_risk),
         nodes=nodes,
         pods=pods,
         applications=_extended(np.zeros(pods["application"].max(initial=0) + 1), APPLICATION, first_pod=NONE),
         tenants=_extended(weights, TENANT, weight=weights / weights.mean()),
-        events=_with_next_outages(episode.events, nodes),
+        events=episode.events,
         allocatable=np.array(episode.allocatable, np.int64, order="C"),
         daemons=np.array(episode.daemons, np.int64, order="C"),
         requested=np.array(episode.daemons, np.int64, order="C"),

@@ -20,7 +20,6 @@ from agmarl.workloads.episode import FOREVER, HOUR, Episode
 from agmarl.workloads.faults import Faults
 from agmarl.workloads.fleet import Fleet, pool_rules
 from agmarl.workloads.scenario import Scenario, Split, draw_key
-from agmarl.workloads.timing import tick_times
 
 _STEPS = 744  # at which demand is measured: hours, for the whole trace
 
@@ -108,7 +107,7 @@ class DlrmScenario(Scenario):
         duration = np.where(trace.deleted[rows] < end, trace.deleted[rows] - arrival, FOREVER)
         episode = catalog.episode(draw_key(rng), end - start, template, arrival - start, duration)
         self.fleet.equip(episode)
-        episode.events = self.faults.draw(rng, episode, np.ones_like(tick_times(episode.horizon)))
+        self.faults.inflict(rng, episode)
         return episode
 
     def _template(self, application: int, cpu: int, memory: int, gpu: int) -> Pod:

@@ -57,7 +57,7 @@ class Event(IntEnum):
     RETURN = 3  # ends one of the three above
     TAINT = 4
     UNTAINT = 5
-    DEGRADE = 6  # hidden; it glitches for `amount` seconds
+    DEGRADE = 6  # hidden; it glitches for `amount` seconds, and another one with 0 marks the end
     GLITCH = 7  # each of its pods restarts with probability `amount`
     CRASH = 8  # restarts by its own fault
     USAGE = 9  # its memory use becomes `amount` times its request
@@ -97,6 +97,18 @@ class Hidden:
     history: bool = False
 
 
+@dataclass(frozen=True)
+class Hazards:
+    """The mean rates, per second, at which an episode's faults were drawn."""
+
+    node: float = 0.0
+    spot: float = 0.0  # on top of `node`
+    rack: float = 0.0
+    zone: float = 0.0
+    degraded_loss: float = 0.0
+    degraded_restart: float = 0.0  # of each pod
+
+
 @dataclass
 class Episode:
     """N nodes, P pods in order of arrival, and R resources."""
@@ -114,6 +126,7 @@ class Episode:
     node_objects: list[Node]
     templates: list[Pod]
     events: np.ndarray = field(default_factory=in_time_order)
+    hazards: Hazards | None = None  # where the events were drawn at known rates
     waiting: Waiting = field(default_factory=Waiting)
     autoscaler: Autoscaler = field(default_factory=Autoscaler)
     hidden: Hidden = field(default_factory=Hidden)

@@ -7,8 +7,8 @@ import numpy as np
 from agmarl.cluster.resources import MEMORY
 from agmarl.cluster.view import UNKNOWN
 from agmarl.config import NonNegative, Positive, Share
-from agmarl.workloads.episode import DAY, HOUR, Episode, Event, events, in_time_order
-from agmarl.workloads.timing import poisson
+from agmarl.workloads.episode import DAY, HOUR, Episode, Event, Hazards, events, in_time_order
+from agmarl.workloads.timing import poisson, tick_times
 
 
 @dataclass(frozen=True)
@@ -32,8 +32,9 @@ class Faults:
     spike_factor: Positive = 2.5  # the mean use in a spike, over the request
     spike_hours: Positive = 0.25
 
-    def draw(self, rng: np.random.Generator, episode: Episode, intensity: np.ndarray) -> np.ndarray:
-        """`intensity` [ticks] multiplies the rates of the nodes' faults."""
+    def inflict(self, rng: np.random.Generator, episode: Episode, intensity: np.ndarray | None = None) -> None:
+        """Set the episode's events and hazards. `intensity` [ticks] multiplies the nodes' fault rates."""
+        intensity = np.ones_like(tick_times(episode.horizon)) if intensity is None else intensity
         nodes = episode.nodes
         each_node = np.arange(len(nodes))
         parts = [
@@ -50,7 +51,11 @@ class Faults:
             *self._degradations(rng, len(nodes), intensity),
             *self._pod_faults(rng, episode),
         ]
-        return in_time_order(*parts)
+        episode.events = in_time_order(*parts)
+        outages = np.array([self.node_losses, self.spot_reclaims, self.rack_outages, self.zone_outages])
+        node, spot, rack, zone = (outages * intensity.mean() / DAY).tolist()
+        lost, restarted = self.degraded_then_lost / (self.degraded_hours * HOUR), self.glitches * self.glitch_restarts / DAY
+        episode.hazards = Hazards(node, spot, rack, zone, lost, restarted)
 
     def _outages(
         self, rng: np.random.Generator, kind: Event, domain: np.ndarray, rate: np.ndarray
@@ -70,6 +75,7 @@ class Faults:
         deaths = (starts + lengths)[dies]
         return [
             events(Event.DEGRADE, starts, node, lengths),
+            events(Event.DEGRADE, starts + lengths, node),
             events(Event.GLITCH, times, node[period], self.glitch_restarts),
             events(Event.LOSS, deaths, node[dies]),
             events(Event.RETURN, deaths + _lengths(rng, self.outage_hours, len(deaths)), node[dies]),

@@ -75,8 +75,8 @@ class GeneratedScenario(Scenario):
             node.price = (node.price or 0.0) * (phase.spot_price if node.spot else phase.price)
         episode = self._workload(rng, nodes, phase, times, stressed)
         self.fleet.equip(episode)
-        faults = self.faults.draw(rng, episode, phase.faults * np.where(stressed, self.stress.faults, 1))
-        episode.events = in_time_order(faults, *self._withdrawals(rng, len(nodes), times))
+        self.faults.inflict(rng, episode, phase.faults * np.where(stressed, self.stress.faults, 1))
+        episode.events = in_time_order(episode.events, *self._withdrawals(rng, len(nodes), times))
         return replace(episode, stressed=periods)
 
     def _phase(self, rng: np.random.Generator) -> Phase:

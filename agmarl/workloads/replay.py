@@ -48,7 +48,7 @@ class ReplayScenario(FileScenario):
         }
         episode.nodes["starts_running"] = [node.name in there for node in episode.node_objects]
         if split != Split.TEST:
-            self.add_faults(rng, episode)
+            self.faults.inflict(rng, episode)
             return episode
         happened = np.array(self._node_events() + self._restarts(episode, start), EVENT)
         happened["time"] = np.maximum(happened["time"] - start, 0)

@@ -56,9 +56,6 @@ class FileScenario(Scenario):
     def size(self, split: Split) -> tuple[int, int]:
         return len(self.catalog.nodes), max(node.gpus for node in self.catalog.node_objects)
 
-    def add_faults(self, rng: np.random.Generator, episode: Episode) -> None:
-        episode.events = self.faults.draw(rng, episode, np.ones_like(tick_times(episode.horizon)))
-
 
 @dataclass(kw_only=True)
 class SnapshotScenario(FileScenario):
@@ -118,7 +115,7 @@ class SnapshotScenario(FileScenario):
                 draw_key(rng), self.hours * HOUR, rows, arrival, duration, self.tenant_weights
             )
             self.catalog.pin(episode)
-        self.add_faults(rng, episode)
+        self.faults.inflict(rng, episode)
         return episode
 
     def _service_pods(self, rng: np.random.Generator, demand: np.ndarray) -> tuple[np.ndarray, ...]:

@@ -12,6 +12,9 @@ final_learning_rate: 0.1  # as a share of the first
 kl_target: 0.02
 clip: 0.2
 gae_lambda: 0.95
+value_lambda: 0.95
+hosting_pay: 1.0
+charge_risk: true
 entropy: 0.01
 max_gradient: 1.0
 temperature: 0.05

@@ -101,10 +101,7 @@ class Mappo(WithoutLogFolder, Algorithm):
         )
         self.latest |= {name: float(np.mean([result[name] for result in results])) for name in results[0]}
         self.rate_factor = adapted(self.rate_factor, self.latest["kl"], settings.kl_target)
-        present = columns["present"].ravel().astype(np.float32)
-        returns = (
-            present @ columns["node_return"].reshape(len(present), -1) + columns["team_return"].sum(0)
-        ) / decisions
+        returns = settings.steps * columns["reward"].mean(axis=0)  # of one cluster's rollout
         self.latest |= {
             f"return_{name}": float(value) for name, value in zip(OBJECTIVES, returns, strict=True)
         }

@@ -11,6 +11,9 @@ from agmarl.decision.observation import Observation
 from agmarl.envs.arena import Outcome, Sight
 from agmarl.training.mappo.advantages import gae
 from agmarl.training.mappo.module import module_inputs
+from agmarl.training.mappo.settings import MappoSettings
+
+_RATE_MEMORY = 0.95  # per batch
 
 
 class Act(NamedTuple):
@@ -46,47 +49,66 @@ def _stacked(steps: list[Any]) -> list[Any]:
 def _advantages(
     present: np.ndarray, acts: Act, outcomes: Outcome, lam: float
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Of the nodes [T, B, N, objectives] and of the team [T, B, objectives]. `present` and `acts` have T + 1 steps.
+    """The nodes' [T, B, N, objectives] and the team's [T, B, objectives].
 
-    An agent lives while its node runs. What a node costs before that, as it boots, falls to the team.
+    `present` and `acts` have T + 1 steps. An agent lives while its node runs.
     """
-    steps, absent = len(outcomes.done), ~present[:-1]
-    team_reward = (
-        outcomes.team_reward + (absent[:, :, None].astype(np.float32) @ outcomes.node_reward)[:, :, 0]
-    )
-    discounts = outcomes.discount[..., None] * (present[:-1] & present[1:])
-    by_agent = (
-        array.reshape(len(array), -1, len(OBJECTIVES)) for array in (outcomes.node_reward, acts.node_value)
-    )
-    nodes = gae(*by_agent, discounts.reshape(steps, -1), lam).reshape(outcomes.node_reward.shape)
-    return nodes, gae(team_reward, acts.team_value, outcomes.discount, lam)
+    discounts = (outcomes.discount[..., None] * (present[:-1] & present[1:])).reshape(len(outcomes.done), -1)
+    rewards, values = (each.reshape(len(each), -1, len(OBJECTIVES)) for each in (outcomes.node_reward, acts.node_value))
+    cut = (outcomes.struck | outcomes.done[..., None]).reshape(discounts.shape)
+    nodes = gae(rewards, values, discounts, cut, lam).reshape(outcomes.node_reward.shape)
+    return nodes, gae(outcomes.team_reward, acts.team_value, outcomes.discount, outcomes.done, lam)
 
 
-def collect(
-    arena: Any, module: Any, steps: int, lam: float, rng: np.random.Generator
-) -> dict[str, np.ndarray]:
-    """The columns of a batch, each with one row for each decision."""
-    sights, acted, followed = [], [], []
-    for _ in range(steps):
-        sights.append(arena.sight)
-        acted.append(act(module, arena.sight, rng))
-        followed.append(arena.step(acted[-1].winner, acted[-1].scores))
-    acts, outcomes = Act(*_stacked([*acted, act(module, arena.sight, rng)])), Outcome(*_stacked(followed))
-    seen = Observation(*_stacked([sight.seen for sight in sights]))
-    sight = Sight(seen, *_stacked([each[1:] for each in sights]))
-    present = np.concatenate([seen.present, arena.sight.seen.present[None]])
-    nodes, team = _advantages(present, acts, outcomes, lam)
-    columns = seen._asdict() | {
-        "node_secrets": sight.node_secrets,
-        "cluster_secrets": sight.cluster_secrets,
-        "winner": acts.winner[:-1],
-        "log_odds": acts.log_odds[:-1],
-        "scores": acts.scores[:-1],
-        "node_advantage": nodes @ (sight.goal[..., None] * CARRIES),
-        "team_advantage": (team * sight.goal).sum(axis=2),
-        "node_return": nodes + acts.node_value[:-1],
-        "team_return": team + acts.team_value[:-1],
-    }
-    if sight.targets is not None:
-        columns["score_targets"] = sight.targets
-    return {name: array.reshape(-1, *array.shape[2:]) for name, array in columns.items()}
+class Sampler:
+    def __init__(self, arena: Any, settings: MappoSettings, rng: np.random.Generator) -> None:
+        self._arena, self._settings, self._rng = arena, settings, rng
+        self._recent_reward, self._recent_work = np.zeros(len(OBJECTIVES), np.float32), np.float32(1e-6)
+
+    def _credited(self, outcomes: Outcome, present: np.ndarray) -> Outcome:
+        """Each agent's own rewards.
+
+        A pod that one node sheds costs as much on another. So a node is paid for its work, at the rate that
+        work costs in the whole cluster. What a node costs as it boots falls to the team.
+        """
+        rewards = outcomes.node_reward
+        booting = ((~present)[:, :, None].astype(np.float32) @ rewards)[:, :, 0]
+        total = (~outcomes.struck).ravel().astype(np.float32) @ rewards.reshape(present.size, -1)
+        self._recent_reward = _RATE_MEMORY * self._recent_reward + total
+        self._recent_work = _RATE_MEMORY * self._recent_work + outcomes.hosted.sum()
+        pay = -self._settings.hosting_pay * self._recent_reward / self._recent_work
+        return outcomes._replace(
+            node_reward=rewards + outcomes.hosted[..., None] * pay, team_reward=outcomes.team_reward + booting
+        )
+
+    def collect(self, module: Any) -> dict[str, np.ndarray]:
+        """The columns of a batch, each with one row for each decision."""
+        arena, settings = self._arena, self._settings
+        sights, acted, followed = [], [], []
+        for _ in range(settings.steps):
+            sights.append(arena.sight)
+            acted.append(act(module, arena.sight, self._rng))
+            followed.append(arena.step(acted[-1].winner, acted[-1].scores))
+        acts = Act(*_stacked([*acted, act(module, arena.sight, self._rng)]))
+        seen = Observation(*_stacked([sight.seen for sight in sights]))
+        sight = Sight(seen, *_stacked([each[1:] for each in sights]))
+        present = np.concatenate([seen.present, arena.sight.seen.present[None]])
+        plain = Outcome(*_stacked(followed))
+        outcomes = self._credited(plain, seen.present)
+        nodes, team = _advantages(present, acts, outcomes, settings.gae_lambda)
+        node_errors, team_errors = _advantages(present, acts, outcomes, settings.value_lambda)
+        columns = seen._asdict() | {
+            "node_secrets": sight.node_secrets,
+            "cluster_secrets": sight.cluster_secrets,
+            "winner": acts.winner[:-1],
+            "log_odds": acts.log_odds[:-1],
+            "scores": acts.scores[:-1],
+            "reward": (np.ones((1, present.shape[2]), np.float32) @ plain.node_reward)[:, :, 0] + plain.team_reward,
+            "node_advantage": nodes @ (sight.goal[..., None] * CARRIES),
+            "team_advantage": (team * sight.goal).sum(axis=2),
+            "node_return": node_errors + acts.node_value[:-1],
+            "team_return": team_errors + acts.team_value[:-1],
+        }
+        if sight.targets is not None:
+            columns["score_targets"] = sight.targets
+        return {name: array.reshape(-1, *array.shape[2:]) for name, array in columns.items()}

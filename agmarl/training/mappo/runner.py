@@ -11,7 +11,7 @@ from ray.rllib.utils.checkpoints import Checkpointable
 
 from agmarl.envs.arena import Arena
 from agmarl.envs.wrapped import WrappedArena
-from agmarl.training.mappo.rollout import collect
+from agmarl.training.mappo.rollout import Sampler
 from agmarl.training.memory import keep_freed_memory
 
 
@@ -21,7 +21,7 @@ class ClusterRunner(EnvRunner, Checkpointable):
         if self.worker_index:
             torch.set_num_threads(1)
             keep_freed_memory()
-        self.arena: Arena | WrappedArena | None = None
+        self.sampler: Sampler | None = None
         self.make_module()
 
     def make_env(self, iteration: int = 0) -> None:
@@ -29,11 +29,12 @@ class ClusterRunner(EnvRunner, Checkpointable):
         plan, settings = self.config.plan, self.config.settings
         own = range(max(self.worker_index or 0, 1) - 1, settings.clusters, max(settings.env_runners, 1))
         seeds, task = [(plan.seed, iteration, b) for b in own], settings.varied(plan.task)
-        self._rng = np.random.default_rng([plan.seed, iteration, own[0], 2])
+        arena: Arena | WrappedArena
         if settings.through_pettingzoo:
-            self.arena = WrappedArena(task, seeds, settings.wrappers)
+            arena = WrappedArena(task, seeds, settings.wrappers)
         else:
-            self.arena = Arena(task, seeds, staggered=True)
+            arena = Arena(task, seeds, staggered=True)
+        self.sampler = Sampler(arena, settings, np.random.default_rng([plan.seed, iteration, own[0], 2]))
 
     def make_module(self) -> None:
         self.module = self.config.get_default_rl_module_spec().build()
@@ -42,10 +43,10 @@ class ClusterRunner(EnvRunner, Checkpointable):
         """The weights come with each request, so that a runner can never sample with old ones."""
         if weights is not None:
             self.module.set_state(weights)
-        if self.arena is None:
+        if self.sampler is None:
             self.make_env(iteration)
-        settings = self.config.settings
-        return collect(self.arena, self.module, settings.steps, settings.gae_lambda, self._rng)
+        assert self.sampler is not None
+        return self.sampler.collect(self.module)
 
     def get_spaces(self) -> dict[str, Any]:
         spaces = self.config.observation_space, self.config.action_space
@@ -68,4 +69,4 @@ class ClusterRunner(EnvRunner, Checkpointable):
         return (), {"config": self.config}
 
     def stop(self) -> None:
-        self.arena = None
+        self.sampler = None

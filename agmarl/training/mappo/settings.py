@@ -22,6 +22,9 @@ class MappoSettings(AlgorithmSettings):
     kl_target: Positive
     clip: Positive
     gae_lambda: Share
+    value_lambda: Share
+    hosting_pay: NonNegative
+    charge_risk: bool
     entropy: NonNegative
     max_gradient: Positive
     temperature: Positive
@@ -43,7 +46,7 @@ class MappoSettings(AlgorithmSettings):
         return self.env == "pettingzoo" or bool(self.wrappers)
 
     def varied(self, task: Task) -> Task:
-        return replace(task, goal_spread=self.goal_spread, blanking=self.blanking)
+        return replace(task, goal_spread=self.goal_spread, blanking=self.blanking, charge_risk=self.charge_risk)
 
     def check(self, plan: Plan) -> None:
         from agmarl.envs.wrapped import wrapped_env
