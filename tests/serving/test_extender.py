@@ -2,6 +2,8 @@
 
 import asyncio
 import json
+import os
+import threading
 from collections import Counter
 from contextlib import closing
 
@@ -14,6 +16,7 @@ from agmarl.hints.intents import Intent, Reading
 from agmarl.inputs.settings import DEFAULT_SETTINGS
 from agmarl.serving.bundles import BundleSource
 from agmarl.serving.extender import Extender
+from agmarl.serving.journal import LineWriter
 from agmarl.serving.live import HOLD_MESSAGE, read_node, read_pod
 from agmarl.serving.protocol import read_offer, read_preemption
 from agmarl.serving.state import ASSUMED_SECONDS, ClusterState
@@ -32,11 +35,11 @@ def raw(value):
 class Rig:
     """Three nodes, of which `b` is the fullest."""
 
-    def __init__(self, bundle, mode, hints):
+    def __init__(self, bundle, mode, hints, hint_wait=30):
         self.now, self.lines = 1_800_000_000.0, []
         self.state = ClusterState(1000, clock=lambda: self.now)
         loaded = BundleSource(str(bundle)).load()
-        self.extender = Extender(mode, loaded, self.state, hints, 30, self._log)
+        self.extender = Extender(mode, loaded, self.state, hints, hint_wait, self._log)
         self.extender.is_fresh = lambda: True
         self.extender.holds.can_wake = True
         for name in NAMES:
@@ -207,6 +210,23 @@ def test_a_hint_is_a_stage_and_cannot_reach_past_the_offer(rig):
     assert rig.lines[-1]["dropped"] == {"hint": 2}
     assert rig.filter(pod_manifest("two", annotations={"agmarl.io/hint": "c"}), ["a", "b"]) == ["b"]
     assert rig.filter(pod_manifest("three")) == ["b"]
+
+
+def test_an_analyzer_that_hangs_does_not_hold_up_the_pod(packing_bundle):
+    released = threading.Event()
+    with closing(HintCache(lambda text: released.wait() and Reading())) as hints:
+        rig = Rig(packing_bundle, "enforce", hints, hint_wait=0.01)
+        assert rig.filter(pod_manifest("one", annotations={"agmarl.io/hint": "c"})) == ["b"]
+        assert rig.metric("unread_hints_total") == 1
+        released.set()
+
+
+def test_a_log_that_nobody_reads_drops_lines_and_blocks_nothing():
+    unread, descriptor = os.pipe()
+    with closing(LineWriter(descriptor)) as lines:
+        assert not all(lines.write(b"x" * 100) for _ in range(50_000))
+        os.close(unread)
+    os.close(descriptor)
 
 
 def test_waiting_ends_at_the_limit(rig):
