@@ -43,6 +43,7 @@ class Sight(NamedTuple):
     goal: np.ndarray  # [B, objectives]
     targets: np.ndarray | None  # see `Reward.score_targets`
     luck: np.ndarray  # [B]
+    pod: np.ndarray  # [B]: its number in the episode, by which it is known when it comes back
 
 
 class Outcome(NamedTuple):
@@ -70,7 +71,9 @@ class Arena:
         episodes = [self._draw(b) for b in range(count)]
         if staggered:
             episodes = [each.until(each.horizon * (b + 1) / count) for b, each in enumerate(episodes)]
-        self.simulator = Simulator(episodes, size=task.scenario.size(Split.TRAIN), charge_risk=task.charge_risk)
+        self.simulator = Simulator(
+            episodes, size=task.scenario.size(Split.TRAIN), charge_risk=task.charge_risk
+        )
         self._units = np.array([self._unit(b) for b in range(count)], np.float32)
         self._look()
 
@@ -102,7 +105,8 @@ class Arena:
         if view.pod.hint.any():
             seen = seen._replace(candidates=seen.candidates & hinted_nodes(view))
         secrets, targets = self.simulator.secrets(self._reach), self.task.reward.score_targets(view)
-        self.sight = Sight(seen, *secrets, self._goals.copy(), targets, view.cluster.luck.copy())
+        pods = np.array([cluster.own["deciding"][0] for cluster in self.simulator.clusters])
+        self.sight = Sight(seen, *secrets, self._goals.copy(), targets, view.cluster.luck.copy(), pods)
 
     def step(self, winner: np.ndarray, scores: np.ndarray) -> Outcome:
         """`winner` [B] is a candidate or WAIT. Only a reward may look at `scores` [B, N, 3]."""
@@ -116,6 +120,8 @@ class Arena:
         )
         discount = np.exp((before - cluster.now) / self._reach) * cluster.active
         hosted = report.hosted.astype(np.float32) * self._units[:, None]
-        outcome = Outcome(*rewards, hosted, report.struck.copy(), discount.astype(np.float32), ~cluster.active)
+        outcome = Outcome(
+            *rewards, hosted, report.struck.copy(), discount.astype(np.float32), ~cluster.active
+        )
         self._look()
         return outcome

@@ -26,9 +26,11 @@ def _accepted_gpu_models(episode: Episode) -> np.ndarray:
     return accepted[episode.pods["rule"]]
 
 
-def play(policy: Policy, episodes: Sequence[Episode], watch: Watcher | None = None) -> Simulator:
+def play(
+    policy: Policy, episodes: Sequence[Episode], watch: Watcher | None = None, charge_risk: bool = False
+) -> Simulator:
     """Run the episodes side by side to their end. `watch` sees each choice before it is carried out."""
-    simulator = Simulator(episodes, policy.queue_order)
+    simulator = Simulator(episodes, policy.queue_order, charge_risk=charge_risk)
     if type(policy).prepare is not Policy.prepare:
         for b, episode in enumerate(episodes):
             policy.prepare(episode.requests[:, :BASE_RESOURCES], _accepted_gpu_models(episode), b)

@@ -42,13 +42,13 @@ _START = {
 def _penalties(
     scenario: Scenario, goal: Goal, candidates: np.ndarray, generation: int
 ) -> tuple[np.ndarray, int]:
-    """All candidates meet the same episode, so that its luck does not decide their ranks."""
+    """All candidates meet the same episode, and its expected faults, so that luck does not rank them."""
     episode = scenario.episode((_STREAM, generation), Split.TRAIN)
     penalties, decisions = [], 0
     for part in np.array_split(
         candidates, min(-(-len(candidates) * len(episode.nodes) // _MOST_SLOTS), len(candidates))
     ):
-        simulator = play(LinearPolicy(part), [episode] * len(part))
+        simulator = play(LinearPolicy(part), [episode] * len(part), charge_risk=True)
         penalties.append(measure_all(simulator, goal)["penalty"])
         decisions += int(simulator.view.cluster.decisions.sum())
     return np.concatenate(penalties), decisions

@@ -35,8 +35,8 @@ class Actor(nn.Module):
         chosen = graph.candidate_node
         own = torch.cat([graph.node.index_select(0, chosen), graph.placement], dim=1)
         context = self.context(graph.context).index_select(0, node_cluster(graph)[chosen])
-        hidden = (self.first(torch.cat([embedding.index_select(0, chosen), own], dim=1)) + context).relu()
-        return self.out(self.second(hidden).relu()) + self.shortcut(own)
+        hidden = (self.first(torch.cat([embedding.index_select(0, chosen), own], dim=1)) + context).relu_()
+        return self.out(self.second(hidden).relu_()) + self.shortcut(own)
 
 
 class Scorer(nn.Module):

@@ -32,14 +32,15 @@ class Critic(nn.Module):
                     parameter.zero_()
 
     def forward(
-        self, graph: Graph, embedding: Tensor, node_secrets: Tensor, cluster_secrets: Tensor
+        self, graph: Graph, embedding: Tensor, node_secrets: Tensor, cluster_secrets: Tensor, valued: Tensor
     ) -> tuple[Tensor, Tensor]:
-        """The value of each objective, for each node [M, objectives] and for the team [B, objectives]."""
+        """Each objective's value for the nodes `valued` [V, objectives], and for the team [B, objectives]."""
         own, shared, cluster = graph.node, graph.context, node_cluster(graph)
         if self.centralized:
             own = torch.cat([own, node_secrets], dim=1)
             shared = torch.cat([shared, cluster_secrets, group_mean(own, cluster, len(shared))], dim=1)
-        shared = self.cluster(shared).relu()
-        hidden = (self.first(own) + embedding + self.context(shared).index_select(0, cluster)).relu()
-        values = self.out(self.second(hidden).relu()) + self.shortcut(own)
+        shared, own = self.cluster(shared).relu(), own.index_select(0, valued)
+        context = self.context(shared).index_select(0, cluster[valued])
+        hidden = (self.first(own) + embedding.index_select(0, valued) + context).relu_()
+        values = self.out(self.second(hidden).relu_()) + self.shortcut(own)
         return _TYPICAL_VALUE * values, _TYPICAL_VALUE * self.team(shared)

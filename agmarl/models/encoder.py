@@ -18,7 +18,7 @@ class LocalEncoder(nn.Module):
         self.embed = nn.Linear(len(NODE_FEATURES), width)
 
     def forward(self, graph: Graph) -> Tensor:
-        return self.embed(graph.node).relu()
+        return self.embed(graph.node).relu_()
 
 
 class HierarchyEncoder(LocalEncoder):
@@ -38,8 +38,8 @@ class HierarchyEncoder(LocalEncoder):
         levels = [super().forward(graph)]
         for layer, parent, count in zip(self.up, parents, counts, strict=True):
             edges = torch.stack([torch.arange(parent.shape[0], device=parent.device), parent])
-            levels.append(layer((levels[-1], None), edges, size=(parent.shape[0], count)).relu())
+            levels.append(layer((levels[-1], None), edges, size=(parent.shape[0], count)).relu_())
         state = levels.pop()
         for layer, parent in zip(self.down, reversed(parents), strict=True):
-            state = (levels.pop() + layer(state).index_select(0, parent)).relu()
+            state = (levels.pop() + layer(state).index_select(0, parent)).relu_()
         return state

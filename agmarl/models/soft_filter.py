@@ -27,15 +27,10 @@ def soft_lexicographic(scores: Tensor, tolerances: Tensor, candidates: Tensor, t
 
 
 class Odds(NamedTuple):
-    """Log probabilities. Those of all nodes and of waiting add up to 1."""
+    """Log probabilities of two independent draws."""
 
-    node: Tensor  # [B, N]
-    wait: Tensor  # [B]
-
-    @property
-    def joint(self) -> Tensor:
-        """[B, N + 1], with waiting last, where the index WAIT finds it."""
-        return torch.cat([self.node, self.wait[:, None]], dim=1)
+    node: Tensor  # [B, N]: who wins, if the pod is placed
+    wait: Tensor  # [B, 2]: that it is placed, and that it waits
 
 
 class SoftFilter(nn.Module):
@@ -62,4 +57,4 @@ class SoftFilter(nn.Module):
             outputs.gather(0, order), self.tolerances[level].T, candidates, self.temperature
         )
         vote = torch.where(may_wait, torch.where(candidates, outputs[-1], -_OUT).amin(dim=1), _OUT)
-        return Odds(placed + logsigmoid(-vote)[:, None], logsigmoid(vote))
+        return Odds(placed, logsigmoid(torch.stack([-vote, vote], dim=1)))

@@ -71,6 +71,8 @@ def stop(c: Cluster, n: int, gracefully: bool) -> None:
         if gracefully:
             charge_disruption(c, p, n, DRAIN_WEIGHT)
             evict(c, p)
+        elif c.own[0].charges_risk:
+            evict(c, p)
         else:
             lose(c, p)
     switch(c, n, np.int64(STOPPED))

@@ -5,7 +5,7 @@ import numpy as np
 from agmarl.cluster.choice import WAIT
 from agmarl.cluster.resources import ANY_DEVICE
 from agmarl.compiled import kernel
-from agmarl.decision.goal import FAIRNESS, LATENCY, THROUGHPUT, UTILIZATION
+from agmarl.decision.goal import DISRUPTION, FAIRNESS, LATENCY, THROUGHPUT, UTILIZATION
 from agmarl.sim.autoscaler import request_node, request_nodes, scale_down, switch
 from agmarl.sim.faults import strike
 from agmarl.sim.nodes import accepts, has_room, refresh, settle
@@ -70,6 +70,7 @@ def _pass_time(c: Cluster) -> None:
     if own.next_event < len(c.events):
         until = min(until, c.events[own.next_event].time)
     seconds = max(until - own.now, 0.0)
+    c.unreported[-1, DISRUPTION] += c.scales[DISRUPTION] * own.team_risk * seconds
     c.unreported[-1, LATENCY] += c.scales[LATENCY] * own.pending * seconds
     c.unreported[-1, THROUGHPUT] += c.scales[THROUGHPUT] * own.pending_size * seconds
     for index in range(len(c.tenants)):

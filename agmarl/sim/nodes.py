@@ -150,7 +150,9 @@ def refresh(c: Cluster, n: int) -> None:
     c.rates[n, ENERGY] = c.scales[ENERGY] * (node.watts - own.least_watts * node.placed_size)
     c.rates[n, LATENCY] = c.scales[LATENCY] * (1 - node.speed) * node.residents
     if own.charges_risk:
-        exposed = (node.degraded_until > own.now) * (node.residents + (CRITICAL_FACTOR - 1) * node.critical_pods)
+        exposed = (node.degraded_until > own.now) * (
+            node.residents + (CRITICAL_FACTOR - 1) * node.critical_pods
+        )
         c.rates[n, DISRUPTION] = c.scales[DISRUPTION] * (node.risk + own.degraded_risk * exposed)
     if node.state != BOOTING:
         set_timer(c.timers, n, own.now + max(first_done - node.clock, 0.0) / node.speed)

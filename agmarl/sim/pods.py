@@ -9,7 +9,7 @@ from agmarl.decision.goal import DISRUPTION, LATENCY, THROUGHPUT
 from agmarl.sim.nodes import attach, choose_devices, detach, refresh, settle
 from agmarl.sim.penalty import CRITICAL_FACTOR, LOSS_WEIGHT, MAJORITY_FACTOR
 from agmarl.sim.queue import count_pending, move
-from agmarl.sim.risk import added_risk
+from agmarl.sim.risk import shed_risk, take_risk
 from agmarl.sim.state import FINISHED, NONE, PLACED, SLEEPING, Cluster
 from agmarl.sim.structures import NEXT, link, unlink
 
@@ -57,7 +57,8 @@ def start(c: Cluster, p: int, n: int, device: int) -> None:
     application = c.applications[pod.application]
     application.first_pod = link(c.replica_links, application.first_pod, p)
     _count_placed(c, p, 1)
-    pod.risk = added_risk(c, p) if c.own[0].charges_risk else 0.0
+    if c.own[0].charges_risk:
+        take_risk(c, p)
     refresh(c, n)
     relieve_memory(c, n)
 
@@ -67,6 +68,8 @@ def _leave(c: Cluster, p: int) -> None:
     application = c.applications[c.pods[p].application]
     application.first_pod = unlink(c.replica_links, application.first_pod, p)
     _count_placed(c, p, -1)
+    if c.own[0].charges_risk:
+        shed_risk(c, p)
     detach(c, p)
 
 

@@ -1,6 +1,7 @@
 """The disruptions that a placement is expected to cause. Training can charge these in place of the real ones.
 
-One outage costs as much as hundreds of good placements save, and would drown what they teach.
+One outage costs as much as hundreds of good placements save, and would drown what they teach. Risks are in
+weighted disruptions per second.
 """
 
 import numpy as np
@@ -11,6 +12,11 @@ from agmarl.sim.state import NONE, Cluster
 from agmarl.sim.structures import NEXT
 
 _NODE, _RACK, _ZONE = range(3)
+
+
+@kernel
+def _weight(c: Cluster, p: int) -> float:
+    return LOSS_WEIGHT * (CRITICAL_FACTOR if c.pods[p].critical else 1.0)
 
 
 @kernel
@@ -44,12 +50,26 @@ def _majority_risk(c: Cluster, first: int, level: int) -> float:
 
 
 @kernel
-def added_risk(c: Cluster, p: int) -> float:
-    """Weighted disruptions per second that a pod, just placed, adds to those of its application."""
-    pod, risk = c.pods[p], 0.0
+def _update_surcharge(c: Cluster, p: int) -> float:
+    """Work out again what majority losses add to the risk of this pod's application. Returns the change."""
+    pod, application, surcharge = c.pods[p], c.applications[c.pods[p].application], 0.0
+    for level in range(0 if pod.job else 3):
+        surcharge += (MAJORITY_FACTOR - 1) * _majority_risk(c, np.int64(application.first_pod), level)
+    change = surcharge * _weight(c, p) - application.surcharge
+    application.surcharge += change
+    return change
+
+
+@kernel
+def take_risk(c: Cluster, p: int) -> None:
+    """A pod that was just placed carries all that it adds to its application's risk, for its whole life."""
+    pod = c.pods[p]
+    pod.risk = pod.surcharge = _update_surcharge(c, p)
     for level in range(3):
-        risk += _outage_rate(c, np.int64(pod.node), level)
-        if not pod.job:
-            others = np.int64(c.replica_links[p, NEXT])
-            risk += (MAJORITY_FACTOR - 1) * (_majority_risk(c, p, level) - _majority_risk(c, others, level))
-    return risk * LOSS_WEIGHT * (CRITICAL_FACTOR if pod.critical else 1.0)
+        pod.risk += _weight(c, p) * _outage_rate(c, np.int64(pod.node), level)
+
+
+@kernel
+def shed_risk(c: Cluster, p: int) -> None:
+    """A pod that has just left may change the risk by more or less than it carried. The team has the rest."""
+    c.own[0].team_risk += _update_surcharge(c, p) + c.pods[p].surcharge

@@ -91,9 +91,7 @@ class Simulator:
         self._run(np.array([b]), self._any_device, self._any_device)
 
     def _run(self, which: np.ndarray, nodes: np.ndarray, devices: np.ndarray) -> None:
-        batch.step_clusters(
-            self._compiled, which, nodes, devices, self.view, self.report
-        )
+        batch.step_clusters(self._compiled, which, nodes, devices, self.view, self.report)
         for b, hinter in self._hinters.items():
             hinter.fill(self.clusters[b], self.view, b)
 

@@ -27,7 +27,7 @@ CLUSTER = _record(
     [],
     f8="""now horizon wait_limit wait_step boot drain_below drain_after cooldown next_scan last_scale_up
     least_price least_watts pending_size placed_size unfairness disruptions lost_seconds mean_pods
-    node_hazard spot_hazard rack_hazard zone_hazard degraded_risk""",
+    node_hazard spot_hazard rack_hazard zone_hazard degraded_risk team_risk""",
     i8="""key queue_order next_pod next_event deciding decisions pending lost_count""",
     b1="autoscaling draining hides_history capacity_freed charges_risk",
 )
@@ -45,12 +45,12 @@ NODE = _record(
 POD = _record(
     POD_FIELDS,
     f8="""size work_left done_at started expected_end waiting_since waited held retry_at backoff
-    last_restart risk""",
+    last_restart risk surcharge""",
     i8="devices trial_devices",
     i4="state node position promise offers restarts failures",
     b1="critical",
 )
-APPLICATION = _record([], f8="lifetimes", i4="first_pod running restarts finished lost")
+APPLICATION = _record([], f8="lifetimes surcharge", i4="first_pod running restarts finished lost")
 TENANT = _record([], f8="weight size waited served", i4="pending running")
 
 

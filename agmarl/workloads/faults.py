@@ -32,7 +32,9 @@ class Faults:
     spike_factor: Positive = 2.5  # the mean use in a spike, over the request
     spike_hours: Positive = 0.25
 
-    def inflict(self, rng: np.random.Generator, episode: Episode, intensity: np.ndarray | None = None) -> None:
+    def inflict(
+        self, rng: np.random.Generator, episode: Episode, intensity: np.ndarray | None = None
+    ) -> None:
         """Set the episode's events and hazards. `intensity` [ticks] multiplies the nodes' fault rates."""
         intensity = np.ones_like(tick_times(episode.horizon)) if intensity is None else intensity
         nodes = episode.nodes
@@ -54,7 +56,10 @@ class Faults:
         episode.events = in_time_order(*parts)
         outages = np.array([self.node_losses, self.spot_reclaims, self.rack_outages, self.zone_outages])
         node, spot, rack, zone = (outages * intensity.mean() / DAY).tolist()
-        lost, restarted = self.degraded_then_lost / (self.degraded_hours * HOUR), self.glitches * self.glitch_restarts / DAY
+        lost, restarted = (
+            self.degraded_then_lost / (self.degraded_hours * HOUR),
+            self.glitches * self.glitch_restarts / DAY,
+        )
         episode.hazards = Hazards(node, spot, rack, zone, lost, restarted)
 
     def _outages(

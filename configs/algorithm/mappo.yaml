@@ -11,8 +11,9 @@ learning_rate: 0.003
 final_learning_rate: 0.1  # as a share of the first
 kl_target: 0.02
 clip: 0.2
-gae_lambda: 0.95
+gae_lambda: 0.8
 value_lambda: 0.95
+value_share: 0.3
 hosting_pay: 1.0
 charge_risk: true
 entropy: 0.01

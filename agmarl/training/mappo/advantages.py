@@ -6,7 +6,9 @@ from agmarl.compiled import compiled
 
 
 @compiled
-def gae(rewards: np.ndarray, values: np.ndarray, discounts: np.ndarray, cut: np.ndarray, lam: float) -> np.ndarray:
+def gae(
+    rewards: np.ndarray, values: np.ndarray, discounts: np.ndarray, cut: np.ndarray, lam: float
+) -> np.ndarray:
     """A_t = r_t + d_t V_{t+1} - V_t + d_t lam A_{t+1}
 
     rewards [T, agents, K], values [T + 1, agents, K], discounts [T, agents]; a discount of 0 ends a life.
@@ -21,3 +23,19 @@ def gae(rewards: np.ndarray, values: np.ndarray, discounts: np.ndarray, cut: np.
                 ahead = discounts[t, i] * (values[t + 1, i, k] + lam * later)
                 advantages[t, i, k] = 0.0 if cut[t, i] else rewards[t, i, k] + ahead - values[t, i, k]
     return advantages
+
+
+def gains_of_waiting(
+    waited: np.ndarray, pods: np.ndarray, effect: np.ndarray, done: np.ndarray
+) -> np.ndarray:
+    """[T, B]: how much better a pod that waited could be placed at its next offer.
+
+    A pod that waits is not gone, so the nodes' own advantages would misjudge it. `effect` is the expected
+    effect of placing the pod. `done` has T steps, and the rest T + 1.
+    """
+    gains = np.zeros(done.shape, np.float32)
+    for t, b in zip(*np.nonzero(waited[:-1]), strict=True):
+        offers = t + 1 + np.flatnonzero(pods[t + 1 :, b] == pods[t, b])
+        if len(offers) and not done[t : offers[0], b].any():
+            gains[t, b] = effect[offers[0], b] - effect[t, b]
+    return gains

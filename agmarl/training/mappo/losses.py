@@ -3,12 +3,20 @@
 import torch
 from torch import Tensor
 
+from agmarl.cluster.choice import WAIT
+
 _SUREST = -1e-6  # the log probability above which "I did not win" would have no finite one
 
 
 def own_action_log_odds(log_win: Tensor, won: Tensor) -> Tensor:
     """[C]: an agent's action is "I won", with probability p, or "I did not", with 1 - p."""
     return torch.where(won, log_win, torch.log(-torch.expm1(log_win.clamp(max=_SUREST))))
+
+
+def draw_log_odds(node_odds: Tensor, wait_odds: Tensor, winner: Tensor) -> Tensor:
+    """[B]: of the team's action, which is to wait or to place the pod on the winner."""
+    placed = wait_odds[:, 0] + node_odds.gather(1, winner.clamp(min=0)[:, None])[:, 0]
+    return torch.where(winner == WAIT, wait_odds[:, 1], placed)
 
 
 def clipped_gain(log_ratio: Tensor, advantage: Tensor, clip: float) -> Tensor:

@@ -27,6 +27,7 @@ def module_inputs(
     arrays = {
         "node_secrets": gather(node_secrets, slots.nodes),
         "cluster_secrets": cluster_secrets[rows],
+        "valued": np.arange(len(slots.nodes)),
         "candidates": candidates,
         "candidate_slots": np.flatnonzero(candidates),
         "level": seen.level[rows],
@@ -43,6 +44,10 @@ class MappoModule(TorchRLModule):
         self.critic = build_critic(config["critic"], self.scorer)
         self.filter = SoftFilter(config["decision"], config["temperature"])
 
+    def forward_exploration(self, batch: dict[str, Any], **kwargs: Any) -> dict[str, Any]:
+        """RLlib's own switches every layer's mode twice, which takes a tenth of the sampling time."""
+        return self._forward(batch)
+
     def _forward(self, batch: dict[str, Any], **kwargs: Any) -> dict[str, Any]:
         graph, candidates = batch["graph"], batch["candidates"]
         embedding = self.scorer.encoder(graph)
@@ -54,11 +59,12 @@ class MappoModule(TorchRLModule):
             by_slot.view(OUTPUTS, *candidates.shape), candidates, batch["level"], batch["may_wait"]
         )
         node_value, team_value = self.critic(
-            graph, embedding, batch["node_secrets"], batch["cluster_secrets"]
+            graph, embedding, batch["node_secrets"], batch["cluster_secrets"], batch["valued"]
         )
         return {
             "scores": outputs[:, :-1],  # [candidates, 3]
-            "log_odds": odds.joint,  # [B, N + 1]
-            "node_value": node_value,  # [present nodes, objectives]
+            "node_odds": odds.node,
+            "wait_odds": odds.wait,
+            "node_value": node_value,  # [valued nodes, objectives]
             "team_value": team_value,  # [B, objectives]
         }

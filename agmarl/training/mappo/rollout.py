@@ -9,7 +9,7 @@ from agmarl.cluster.choice import WAIT
 from agmarl.decision.goal import CARRIES, OBJECTIVES, SCORES
 from agmarl.decision.observation import Observation
 from agmarl.envs.arena import Outcome, Sight
-from agmarl.training.mappo.advantages import gae
+from agmarl.training.mappo.advantages import gae, gains_of_waiting
 from agmarl.training.mappo.module import module_inputs
 from agmarl.training.mappo.settings import MappoSettings
 
@@ -19,7 +19,8 @@ _RATE_MEMORY = 0.95  # per batch
 class Act(NamedTuple):
     winner: np.ndarray  # [B]
     scores: np.ndarray  # [B, N, 3]
-    log_odds: np.ndarray  # [B, N + 1]
+    node_odds: np.ndarray  # [B, N]
+    wait_odds: np.ndarray  # [B, 2]
     node_value: np.ndarray  # [B, N, objectives]
     team_value: np.ndarray  # [B, objectives]
 
@@ -29,7 +30,7 @@ def act(module: Any, sight: Sight, rng: np.random.Generator) -> Act:
     clusters, slots = shape = sight.seen.present.shape
     inputs, where = module_inputs(sight.seen, sight.node_secrets, sight.cluster_secrets, np.arange(clusters))
     out = {name: tensor.numpy() for name, tensor in module.forward_exploration(inputs).items()}
-    if not np.isfinite(out["log_odds"]).all():
+    if not np.isfinite(out["node_odds"]).all():
         raise FloatingPointError("the policy's scores have turned to NaN; lower algorithm.learning_rate")
     scores, values = (
         np.zeros((*shape, len(SCORES)), np.float32),
@@ -37,9 +38,9 @@ def act(module: Any, sight: Sight, rng: np.random.Generator) -> Act:
     )
     scores.reshape(clusters * slots, -1)[where.candidates] = out["scores"]
     values.reshape(clusters * slots, -1)[where.nodes] = out["node_value"]
-    open_ = np.column_stack([sight.seen.candidates, sight.seen.may_wait])
-    drawn = np.where(open_, out["log_odds"] + rng.gumbel(size=open_.shape), -np.inf).argmax(axis=1)
-    return Act(np.where(drawn == slots, WAIT, drawn), scores, out["log_odds"], values, out["team_value"])
+    drawn = np.where(sight.seen.candidates, out["node_odds"] + rng.gumbel(size=shape), -np.inf).argmax(axis=1)
+    winner = np.where(rng.random(clusters) < np.exp(out["wait_odds"][:, 1]), WAIT, drawn)
+    return Act(winner, scores, out["node_odds"], out["wait_odds"], values, out["team_value"])
 
 
 def _stacked(steps: list[Any]) -> list[Any]:
@@ -54,7 +55,9 @@ def _advantages(
     `present` and `acts` have T + 1 steps. An agent lives while its node runs.
     """
     discounts = (outcomes.discount[..., None] * (present[:-1] & present[1:])).reshape(len(outcomes.done), -1)
-    rewards, values = (each.reshape(len(each), -1, len(OBJECTIVES)) for each in (outcomes.node_reward, acts.node_value))
+    rewards, values = (
+        each.reshape(len(each), -1, len(OBJECTIVES)) for each in (outcomes.node_reward, acts.node_value)
+    )
     cut = (outcomes.struck | outcomes.done[..., None]).reshape(discounts.shape)
     nodes = gae(rewards, values, discounts, cut, lam).reshape(outcomes.node_reward.shape)
     return nodes, gae(outcomes.team_reward, acts.team_value, outcomes.discount, outcomes.done, lam)
@@ -97,15 +100,21 @@ class Sampler:
         outcomes = self._credited(plain, seen.present)
         nodes, team = _advantages(present, acts, outcomes, settings.gae_lambda)
         node_errors, team_errors = _advantages(present, acts, outcomes, settings.value_lambda)
+        scale = settings.score_scale if settings.score_loss and sight.targets is None else 0.0
+        effect = scale * (np.exp(acts.node_odds)[:, :, None] @ acts.scores).sum(axis=(2, 3))
+        pods = np.concatenate([sight.pod, arena.sight.pod[None]])
         columns = seen._asdict() | {
             "node_secrets": sight.node_secrets,
             "cluster_secrets": sight.cluster_secrets,
             "winner": acts.winner[:-1],
-            "log_odds": acts.log_odds[:-1],
-            "scores": acts.scores[:-1],
-            "reward": (np.ones((1, present.shape[2]), np.float32) @ plain.node_reward)[:, :, 0] + plain.team_reward,
+            "node_odds": acts.node_odds[:-1],
+            "wait_odds": acts.wait_odds[:-1],
+            "expected_effect": effect[:-1],
+            "reward": (np.ones((1, present.shape[2]), np.float32) @ plain.node_reward)[:, :, 0]
+            + plain.team_reward,
             "node_advantage": nodes @ (sight.goal[..., None] * CARRIES),
-            "team_advantage": (team * sight.goal).sum(axis=2),
+            "team_advantage": (team * sight.goal).sum(axis=2)
+            + gains_of_waiting(acts.winner == WAIT, pods, effect, plain.done),
             "node_return": node_errors + acts.node_value[:-1],
             "team_return": team_errors + acts.team_value[:-1],
         }

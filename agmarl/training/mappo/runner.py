@@ -37,7 +37,7 @@ class ClusterRunner(EnvRunner, Checkpointable):
         self.sampler = Sampler(arena, settings, np.random.default_rng([plan.seed, iteration, own[0], 2]))
 
     def make_module(self) -> None:
-        self.module = self.config.get_default_rl_module_spec().build()
+        self.module = self.config.get_default_rl_module_spec().build().eval()
 
     def sample(self, *, weights: Any = None, iteration: int = 0, **kwargs: Any) -> dict[str, np.ndarray]:
         """The weights come with each request, so that a runner can never sample with old ones."""

@@ -1,7 +1,9 @@
 """The keys of `algorithm=mappo`. docs/training.md explains them."""
 
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+from msgspec import Meta
 
 from agmarl.config import Count, NonNegative, Positive, Share
 from agmarl.envs.arena import Task
@@ -23,6 +25,7 @@ class MappoSettings(AlgorithmSettings):
     clip: Positive
     gae_lambda: Share
     value_lambda: Share
+    value_share: Annotated[float, Meta(gt=0, le=1)]
     hosting_pay: NonNegative
     charge_risk: bool
     entropy: NonNegative
@@ -46,7 +49,9 @@ class MappoSettings(AlgorithmSettings):
         return self.env == "pettingzoo" or bool(self.wrappers)
 
     def varied(self, task: Task) -> Task:
-        return replace(task, goal_spread=self.goal_spread, blanking=self.blanking, charge_risk=self.charge_risk)
+        return replace(
+            task, goal_spread=self.goal_spread, blanking=self.blanking, charge_risk=self.charge_risk
+        )
 
     def check(self, plan: Plan) -> None:
         from agmarl.envs.wrapped import wrapped_env

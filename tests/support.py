@@ -1,0 +1,58 @@
+"""Small clusters and short scenarios for tests."""
+
+import functools
+import os
+import subprocess
+import sys
+from dataclasses import replace
+
+import numpy as np
+
+from agmarl.cluster.choice import Choice, Policy
+from agmarl.cluster.objects import GIB, Node, Pod
+from agmarl.composition import Recipe
+from agmarl.decision.goal import Goal
+from agmarl.evaluation.experiment import load_scenario
+from agmarl.evaluation.loop import play
+from agmarl.sim.metrics import measure
+from agmarl.workloads.catalog import Catalog
+from agmarl.workloads.episode import EVENT, Autoscaler, in_time_order
+
+FIXED = Autoscaler(enabled=False)
+SHORT = ("scenario.hours=3", "scenario.fleet.min_nodes=10", "scenario.fleet.max_nodes=14")
+
+
+def node(name, cpu=4, memory=16, **more):
+    return Node(name=name, cpu_milli=int(cpu * 1000), memory_bytes=int(memory * GIB), **more)
+
+
+def pod(name, cpu=1, memory=1, **more):
+    return Pod(name=name, cpu_milli=int(cpu * 1000), memory_bytes=int(memory * GIB), **more)
+
+
+def episode(nodes, pods, horizon=3600.0, events=(), autoscaler=FIXED, **more):
+    """`events` holds (time, kind, target) or (time, kind, target, amount)."""
+    rows = [(time, (*amount, 0.0)[0], kind, target) for time, kind, target, *amount in events]
+    made = Catalog(nodes, pods).as_given(0, horizon)
+    return replace(made, events=in_time_order(np.array(rows, EVENT)), autoscaler=autoscaler, **more)
+
+
+class FirstFit(Policy):
+    def choose(self, view):
+        return Choice(view.pod.feasible.argmax(axis=1))
+
+
+def outcome(made, policy=None, goal=None):
+    """The metrics and the final state of one episode."""
+    cluster = play(policy or FirstFit(), [made]).clusters[0]
+    return measure(cluster, goal or Goal()), cluster
+
+
+@functools.cache
+def scenario(*overrides):
+    return load_scenario(Recipe("evaluate", overrides).compose()["scenario"])
+
+
+def agmarl(*arguments, cwd=None, **environment):
+    command = [sys.executable, "-m", "agmarl", *map(str, arguments)]
+    return subprocess.run(command, capture_output=True, text=True, cwd=cwd, env=os.environ | environment)

@@ -1,0 +1,94 @@
+"""The algorithms on a real Ray instance."""
+
+from contextlib import closing
+
+import numpy as np
+import pytest
+import torch
+
+from agmarl.composition import Recipe
+from agmarl.decision.graph import pack
+from agmarl.envs.arena import Arena
+from agmarl.envs.parallel import agent_rows
+from agmarl.models.tensors import as_network
+from agmarl.training.cluster import ray_cluster
+from agmarl.training.config import train_config
+from agmarl.training.folder import Checkpoint
+from agmarl.training.trainer import Trainer
+from tests.support import SHORT
+
+SMALL = ("algorithm.clusters=4", "algorithm.steps=16", "algorithm.minibatch=32")
+
+
+def configured(*overrides):
+    return train_config(Recipe("train", [*SHORT, "algorithm.env_runners=0", *overrides]))
+
+
+@pytest.fixture(scope="module", autouse=True)
+def cluster():
+    config = configured("algorithm.env_runners=2")
+    with ray_cluster(config.ray, config.algorithm_settings()):
+        yield
+
+
+def trainer(*overrides, resumed=None):
+    config = configured(*overrides)
+    return closing(Trainer(config.algorithm_settings(), config.plan(), 1000, resumed))
+
+
+def trained(*overrides, steps=2):
+    with trainer(*overrides) as one:
+        rows = [one.step() for _ in range(steps)]
+        return one.checkpoint(), rows
+
+
+def same(one, other):
+    return all(torch.equal(one[name], torch.as_tensor(other[name])) for name in one)
+
+
+def test_the_same_seed_gives_the_same_weights():
+    one, again, other = (trained(*SMALL, f"seed={seed}")[0].weights for seed in (1, 1, 2))
+    assert same(one, again) and not same(one, other)
+
+
+def test_after_a_resume_every_worker_samples_with_the_saved_weights(tmp_path):
+    trained(*SMALL)[0].save(tmp_path / "saved")
+    saved = Checkpoint.load(tmp_path / "saved")
+    with trainer(*SMALL, "algorithm.env_runners=2", "seed=5", resumed=saved) as resumed:
+        moments = (
+            each["optimizers"]["default_optimizer"][0] for each in (saved.state, resumed.checkpoint().state)
+        )
+        assert same(*moments)
+        assert resumed.step()["iteration"] == 3
+        runners = resumed.method.algorithm.env_runner_group
+        on_workers = runners.foreach_env_runner(
+            lambda runner: runner.module.get_state(), local_env_runner=False
+        )
+    assert [same(saved.weights, weights) for weights in on_workers] == [True, True]
+
+
+def test_training_through_a_users_wrapper_sees_its_rewards():
+    wrapper = "algorithm.wrappers=[{_target_:tests.envs.wrappers.Bonus,amount:100.0}]"
+    plain, wrapped = (trained(*SMALL, way, steps=1)[1][0] for way in ("algorithm.env=pettingzoo", wrapper))
+    assert plain["return_cost"] <= 0 < 1000 < wrapped["return_cost"]
+
+
+def test_the_papers_reward_pulls_the_scores_to_its_metrics():
+    rows = trained(*SMALL, "reward=paper", "encoder=local", "critic=local", steps=12)[1]
+    assert rows[-1]["return_throughput"] > rows[0]["return_throughput"] + 2
+    assert rows[-1]["return_cost"] == 0
+
+
+def test_the_reference_trains_and_its_scorer_is_its_policy():
+    overrides = ("algorithm=rllib_reference", "algorithm.batch=64", "algorithm.minibatch=32")
+    with trainer(*overrides) as reference:
+        before = reference.method.get_weights()
+        assert reference.step()["decisions"] == 64
+        weights, module = reference.method.get_weights(), reference.method.algorithm.get_module()
+        assert reference.validate(1)["validation_penalty"] > 0
+    assert not same(before, weights)
+    config = configured(*overrides)
+    seen = Arena(config.plan().task, [(0,)]).sight.seen
+    own = module.forward_inference({"obs": torch.from_numpy(agent_rows(seen)[seen.candidates])})
+    exported = as_network(config.algorithm_settings().scorer({}, weights))(pack(seen)[0])
+    np.testing.assert_allclose(exported, own["action_dist_inputs"][:, :4].clamp(-1, 1).detach(), atol=1e-5)
