@@ -20,7 +20,7 @@ from agmarl.files import shipped_dir
 
 _FOLDER_KEYS = ("out", "resume", "init_from")
 _PARTS = ("common", "faulty")  # of other options, and none themselves
-_LIST_OF_WORDS = re.compile(r"\[[^\[\]{}'\"$]*\]")
+_LIST_OF_WORDS = re.compile(r"\[[^\[\]{}'\"]*\]")
 _HYDRA_WORD = re.compile(r"[\w/:\-+.\\$%*@?| ]*", re.ASCII)
 
 

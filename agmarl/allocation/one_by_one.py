@@ -104,6 +104,7 @@ class _Scene:
         view.pod.replicas[0] = self._neighbours.replicas(pod)
         view.pod.hint[0] = self._neighbours.score(pod, feasible)
         view.pod.critical[0], view.pod.job[0] = self._critical[pod], about.job
+        view.pod.owned[0] = bool(about.application)
         view.pod.restart_rate[0] = self._restarts[about.application] / max(
             self._running[about.application], 1
         )

@@ -50,6 +50,7 @@ class PodView(NamedTuple):
     replicas: np.ndarray  # [B, N]: running pods of its application
     critical: np.ndarray
     job: np.ndarray
+    owned: np.ndarray  # by a controller, so that it has or will have replicas
     finished: np.ndarray  # how many pods of its application were seen to finish
     lifetime: np.ndarray  # their mean lifetime, or UNKNOWN_LIFETIME
     restart_rate: np.ndarray  # restarts per running pod of its application
@@ -114,6 +115,7 @@ def empty_view(clusters: int, slots: int, devices: int = 0) -> View:
         replicas=per_node(np.int32),
         critical=per_cluster(bool),
         job=per_cluster(bool),
+        owned=per_cluster(bool),
         finished=per_cluster(np.int64),
         lifetime=per_cluster(float, UNKNOWN_LIFETIME),
         restart_rate=per_cluster(float),

@@ -13,7 +13,7 @@ from agmarl.policies.paper_rule import paper_metrics
 
 
 class Step(NamedTuple):
-    """One decision in each of B clusters, and what followed until the next. A typical pod's penalty is near 1."""
+    """A decision in each of B clusters, and what followed. A typical pod's whole penalty is near 1."""
 
     stress: np.ndarray  # [B]
     winner: np.ndarray  # [B]: a slot, or WAIT

@@ -32,8 +32,8 @@ def _means(results: dict[str, Any]) -> Section:
         ]
         rows.append([Cell(metric, METRICS[metric].unit), *cells])
     text = (
-        f"Means of {len(results['seeds'])} {results['split']} episodes, with 95% bootstrap intervals. These are "
-        "wide because episodes differ; judge a gap between two policies by the paired table."
+        f"Means of {len(results['seeds'])} {results['split']} episodes, with 95% bootstrap intervals. "
+        "These are wide because episodes differ; judge a gap between two policies by the paired table."
     )
     return Section("Metrics", text, ["", *policies], rows)
 

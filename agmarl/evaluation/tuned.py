@@ -55,7 +55,7 @@ def _penalties(
 
 
 def search(scenario: Scenario, goal: Goal) -> Iterator[tuple[np.ndarray, int]]:
-    """After each generation: the mean of the last quarter of the search's centres, and the decisions so far."""
+    """After each generation: the mean of the last quarter of its centres, and the decisions so far."""
     start = np.array([_START.get(name, 0.0) for name in LINEAR_FEATURES])
     strategy = SepCMA(start, _STEP, population_size=_POPULATION, seed=0)
     centres, spent = [], 0
@@ -104,7 +104,7 @@ def fit(
 
 @contextmanager
 def fitting_ahead(scenario: Scenario, goal: Goal, budget: int) -> Iterator[None]:
-    """Fit in another process meanwhile. A `fit` inside the block waits for it, or does the work if it failed."""
+    """Fit in another process meanwhile. A `fit` in the block waits for it, or works if it failed."""
     if _cache_file(scenario, goal, budget).exists():
         yield
         return

@@ -1,4 +1,4 @@
-"""The lexicographic filter as a distribution, which becomes the hard filter as its temperature goes to 0."""
+"""The lexicographic filter as a distribution, through which training explores."""
 
 from typing import NamedTuple
 
@@ -12,17 +12,20 @@ _OUT = -1e6  # the log weight of a node that is no candidate; minus infinity wou
 _NO_STAGE = 1e3  # a tolerance that keeps all
 
 
-def soft_lexicographic(scores: Tensor, tolerances: Tensor, candidates: Tensor, temperature: float) -> Tensor:
+def soft_lexicographic(
+    scores: Tensor, tolerances: Tensor, candidates: Tensor, temperature: float, steepness: float
+) -> Tensor:
     """Log probabilities [B, N] from scores [S, B, N] in priority order, and tolerances [S, B].
 
-    From w = 0, each score but the last does  w_i += logsigmoid((s_i - max_j(s_j + t w_j) + tolerance) / t).
-    The winner is drawn from softmax(w + s_last / t).
+    From w = 0, each score but the last does  w_i += logsigmoid(k (s_i - max_j(s_j + t w_j) + tolerance) / t).
+    The winner is drawn from softmax(w + s_last / t). A node that misses a tolerance by d needs a lead of k d
+    in a later score, so only a large steepness k gives the hard filter.
     """
     weight = torch.where(candidates, 0.0, _OUT)
     *stages, last = (scores / temperature).unbind()
     for score, tolerance in zip(stages, tolerances / temperature, strict=False):
         top = (score + weight).amax(dim=1, keepdim=True)
-        weight = weight + logsigmoid(score - top + tolerance[:, None])
+        weight = weight + logsigmoid(steepness * (score - top + tolerance[:, None]))
     return (weight + last).log_softmax(dim=1)
 
 
@@ -37,9 +40,9 @@ class SoftFilter(nn.Module):
     orders: Tensor
     tolerances: Tensor
 
-    def __init__(self, settings: DecisionSettings, temperature: float) -> None:
+    def __init__(self, settings: DecisionSettings, temperature: float, steepness: float) -> None:
         super().__init__()
-        self.temperature = temperature
+        self.temperature, self.steepness = temperature, steepness
         orders = [level.scores for level in settings.levels.values()]
         depth, each = max(map(len, orders)), settings.tolerances.array.tolist()
         tolerances = [
@@ -54,7 +57,7 @@ class SoftFilter(nn.Module):
         """`outputs` is [4, B, N]: the three scores and the vote for waiting."""
         order = self.orders[level].T[..., None].expand(-1, -1, outputs.shape[2])
         placed = soft_lexicographic(
-            outputs.gather(0, order), self.tolerances[level].T, candidates, self.temperature
+            outputs.gather(0, order), self.tolerances[level].T, candidates, self.temperature, self.steepness
         )
         vote = torch.where(may_wait, torch.where(candidates, outputs[-1], -_OUT).amin(dim=1), _OUT)
         return Odds(placed, logsigmoid(torch.stack([-vote, vote], dim=1)))

@@ -70,7 +70,7 @@ def kube_scores(view: View, most_allocated: bool) -> np.ndarray:
         if not view.cluster.active[b]:
             continue
         # The default constraints apply to the pods of ReplicaSets and StatefulSets, and not of Jobs.
-        spreads = not pod.job[b] and pod.replicas[b].any()
+        spreads = pod.owned[b] and not pod.job[b]
         spread = (
             _spread(pod.feasible[b], nodes.present[b], pod.replicas[b], nodes.zone[b])
             if spreads

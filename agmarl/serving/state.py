@@ -143,7 +143,7 @@ class ClusterState:
         asked.scoring_request[0] = _scoring_request(pod)
         self.replicas(pod, asked.replicas[0])
         asked.critical[0] = pod.priority >= self.critical_priority
-        asked.job[0] = pod.job
+        asked.job[0], asked.owned[0] = pod.job, bool(pod.application)
         asked.finished[0], asked.lifetime[0] = self._lifetime(pod.application)
         asked.restart_rate[0] = application.get("restarts", 0) / application.get("pods", 1)
         # Every tenant has the same weight here.

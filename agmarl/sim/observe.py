@@ -42,7 +42,7 @@ def _show_pod(c: Cluster, p: int, view: View, b: int) -> None:
     while replica != NONE:
         shown.replicas[b, c.pods[replica].node] += 1
         replica = c.replica_links[replica, NEXT]
-    shown.critical[b], shown.job[b] = pod.critical, pod.job
+    shown.critical[b], shown.job[b], shown.owned[b] = pod.critical, pod.job, pod.owned
     shown.finished[b], shown.lifetime[b] = known_finished(c, p), expected_lifetime(c, p)
     shown.restart_rate[b] = application.restarts / max(application.running, 1)
     share = tenant.size / own.placed_size if tenant.running and own.placed_size > 0 else 0.0

@@ -34,7 +34,7 @@ def _outage_rate(c: Cluster, n: int, level: int) -> float:
 
 @kernel
 def _majority_risk(c: Cluster, first: int, level: int) -> float:
-    """Replicas per second that are lost together with most of the others, among `first` and those after it."""
+    """Replicas per second that are lost together with most of the others, from `first` on."""
     host, lead, p = 0, 0, first
     while p != NONE:  # Boyer and Moore's vote
         if lead == 0:

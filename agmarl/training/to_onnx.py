@@ -76,7 +76,7 @@ def to_onnx(scorer: nn.Module) -> bytes:
 
 
 def check_parity(scorer: nn.Module, bundle: Bundle) -> float:
-    """The largest difference at sizes that the export has not seen. Some operations export wrong in silence."""
+    """The largest difference at sizes that the export has not seen. Some operations export wrongly."""
     exported, original, largest = OnnxNetwork(bundle), as_network(scorer), 0.0
     for decisions, slots in _UNSEEN_SIZES:
         graph = random_graph(decisions, slots, seed=1)

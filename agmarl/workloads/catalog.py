@@ -55,6 +55,7 @@ class Catalog:
         )
         records["tenant"] = arrays.indices(pod.tenant for pod in templates)
         records["priority"] = [pod.priority for pod in templates]
+        records["owned"] = [bool(pod.application) for pod in templates]
         records["job"] = [pod.job for pod in templates]
         records["scoring_cpu"], records["scoring_memory"] = arrays.scoring_requests(templates).T
         records["cpu_usage"], records["memory_usage"] = self.requests[:, [CPU, MEMORY]].T

@@ -44,6 +44,7 @@ POD_FIELDS = [
     ("first_node", "i4"),  # where it starts without a decision, if it fits; or NO_NODE
     ("first_restarts", "i4"),
     ("job", "?"),
+    ("owned", "?"),
 ]
 EVENT = np.dtype([("time", "f8"), ("amount", "f8"), ("kind", "i4"), ("target", "i4")], align=True)
 

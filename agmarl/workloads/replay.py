@@ -20,7 +20,7 @@ class ReplayScenario(FileScenario):
 
     @cached_property
     def _recording(self) -> Recording:
-        return read_recording(self.files)
+        return read_recording(self.files, self.inputs)
 
     def contents(self) -> Snapshot:
         nodes = {record.node.name: record.node for record in self._recording.nodes}

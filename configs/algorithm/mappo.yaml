@@ -5,22 +5,24 @@ gpus_per_learner: 0
 threads: 1
 clusters: 64  # over all env runners
 steps: 64  # for each cluster and update
-epochs: 2
-minibatch: 512
+epochs: 1
+minibatch: 256
 learning_rate: 0.003
 final_learning_rate: 0.1  # as a share of the first
 kl_target: 0.02
 clip: 0.2
-gae_lambda: 0.8
-value_lambda: 0.95
+gae_lambda: 0.7
+value_lambda: 0.98
 value_share: 0.3
+value_huber: 1.0
 hosting_pay: 1.0
 charge_risk: true
-entropy: 0.01
+entropy: 0.003
 max_gradient: 1.0
-temperature: 0.05
-score_scale: 5.0
-score_loss: 1.0
+temperature: 0.07
+steepness: 3.0
+score_scale: 1.0
+score_loss: 0.3
 node_value_loss: 0.5
 team_value_loss: 0.05
 goal_spread: 0.25

@@ -112,19 +112,19 @@ def test_the_soft_filter_on_numbers_worked_out_by_hand():
     # The second node is exactly one tolerance behind, so it keeps half; the first keeps sigmoid(2).
     stages = torch.tensor([[[0.5, 0.4, 9.0]], [[0.0, 0.05, 9.0]]])
     odds = soft_lexicographic(
-        stages, torch.full((2, 1), 0.1), torch.tensor([[True, True, False]]), 0.05
+        stages, torch.full((2, 1), 0.1), torch.tensor([[True, True, False]]), 0.05, 1
     ).exp()
     first, second = 1 / (1 + np.exp(-2)), 0.5 * np.e
     np.testing.assert_allclose(odds[0], [first / (first + second), second / (first + second), 0], atol=1e-5)
 
 
-def test_a_cold_soft_filter_is_the_hard_one():
+def test_a_cold_and_steep_soft_filter_is_the_hard_one():
     rng, settings = np.random.default_rng(0), DecisionSettings()
     settings.levels["high"].order = ["cost", "ft"]
     outputs, candidates = rng.normal(0, 0.15, (200, 12, 4)).astype(np.float32), rng.random((200, 12)) < 0.6
     candidates[:, 0], level, may_wait = True, rng.integers(2, size=200), np.arange(200) % 2 == 0
     arguments = (outputs.transpose(2, 0, 1), candidates, level, may_wait)
-    odds = SoftFilter(settings, 1e-4)(*map(torch.from_numpy, arguments))
+    odds = SoftFilter(settings, 1e-3, 100)(*map(torch.from_numpy, arguments))
     hard = StressAwareFilter(settings).survivors(outputs[..., :3], np.zeros((200, 12)), candidates, level)[-1]
     assert (odds.node.argmax(dim=1).numpy() == hard.argmax(axis=1)).mean() > 0.95
     np.testing.assert_allclose([each.exp().sum(dim=1) for each in odds], 1, atol=1e-3)

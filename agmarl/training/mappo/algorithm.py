@@ -52,6 +52,7 @@ class MappoConfig(AlgorithmConfig):
             "encoder": self.plan.encoder,
             "critic": self.plan.critic,
             "decision": self.plan.task.decision,
+            "steepness": self.settings.steepness,
             "temperature": self.settings.temperature,
         }
         return RLModuleSpec(MappoModule, self.observation_space, self.action_space, model_config=model)

@@ -15,7 +15,13 @@ from agmarl.cluster.choice import WAIT
 from agmarl.decision.goal import SCORES
 from agmarl.decision.graph import gather
 from agmarl.decision.observation import Observation
-from agmarl.training.mappo.losses import clipped_gain, draw_log_odds, effect_error, own_action_log_odds
+from agmarl.training.mappo.losses import (
+    clipped_gain,
+    draw_log_odds,
+    effect_error,
+    own_action_log_odds,
+    value_error,
+)
 from agmarl.training.mappo.module import module_inputs
 from agmarl.training.memory import keep_freed_memory
 
@@ -119,8 +125,8 @@ class MappoLearner(TorchLearner):
             -gain
             - settings.entropy * entropy
             + settings.score_loss * score_error
-            + settings.node_value_loss * node_miss.square().sum() / settings.value_share
-            + settings.team_value_loss * team_miss.square().sum()
+            + settings.node_value_loss * value_error(node_miss, settings.value_huber) / settings.value_share
+            + settings.team_value_loss * value_error(team_miss, settings.value_huber)
         ) / decisions
 
         with torch.no_grad():

@@ -31,3 +31,8 @@ def effect_error(scores: Tensor, surprise: Tensor, advantage: Tensor, scale: flo
     It is least where scale * score is the effect of taking the pod on that node's own objective.
     """
     return (surprise[:, None] * scale * scores - advantage).square().sum()
+
+
+def value_error(miss: Tensor, huber: float) -> Tensor:
+    """The sum of squares, linear beyond `huber`, so that a few degraded nodes do not outweigh the rest."""
+    return 2 * torch.nn.functional.huber_loss(miss, torch.zeros_like(miss), reduction="sum", delta=huber)

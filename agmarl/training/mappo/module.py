@@ -42,7 +42,7 @@ class MappoModule(TorchRLModule):
         config = self.model_config
         self.scorer = build_scorer(config["encoder"])
         self.critic = build_critic(config["critic"], self.scorer)
-        self.filter = SoftFilter(config["decision"], config["temperature"])
+        self.filter = SoftFilter(config["decision"], config["temperature"], config["steepness"])
 
     def forward_exploration(self, batch: dict[str, Any], **kwargs: Any) -> dict[str, Any]:
         """RLlib's own switches every layer's mode twice, which takes a tenth of the sampling time."""

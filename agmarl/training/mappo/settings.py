@@ -26,11 +26,13 @@ class MappoSettings(AlgorithmSettings):
     gae_lambda: Share
     value_lambda: Share
     value_share: Annotated[float, Meta(gt=0, le=1)]
+    value_huber: Positive
     hosting_pay: NonNegative
     charge_risk: bool
     entropy: NonNegative
     max_gradient: Positive
     temperature: Positive
+    steepness: Positive
     score_scale: Positive
     score_loss: NonNegative
     node_value_loss: NonNegative
