@@ -12,9 +12,9 @@ out: null
 resume: null
 init_from: null
 
-decisions: 600000  # the length of training
-checkpoint_every: 100000  # decisions; each checkpoint is validated
-validation_episodes: 16
+decisions: 750000  # the length of training
+checkpoint_every: 150000  # decisions; each checkpoint is validated
+validation_episodes: 24
 baselines: [kube-default, bin-pack, random, paper-rule, tuned]
 tuned_decisions: 6000000  # raised to `decisions` if that is more
 

@@ -23,7 +23,7 @@ from agmarl.files import cache_dir, write_atomic
 from agmarl.policies.linear import LINEAR_FEATURES, LinearPolicy
 from agmarl.workloads.scenario import Scenario, Split
 
-_POPULATION = 24
+_POPULATION, _HEATS = 24, 4
 _MOST_GENERATIONS = 300  # small scenarios reach this before their budget
 _MOST_SLOTS = 4096  # simulated at once
 _STEP = 0.4
@@ -42,20 +42,25 @@ _START = {
 def _penalties(
     scenario: Scenario, goal: Goal, candidates: np.ndarray, generation: int
 ) -> tuple[np.ndarray, int]:
-    """All candidates meet the same episode, and its expected faults, so that luck does not rank them."""
-    episode = scenario.episode((_STREAM, generation), Split.TRAIN)
-    penalties, decisions = [], 0
-    for part in np.array_split(
-        candidates, min(-(-len(candidates) * len(episode.nodes) // _MOST_SLOTS), len(candidates))
-    ):
-        simulator = play(LinearPolicy(part), [episode] * len(part), charge_risk=True)
+    """Each candidate's log penalty, less the mean of its heat, and the decisions made.
+
+    A heat shares one episode and its expected faults, so that luck does not rank its candidates. Several
+    heats keep one episode's quirks from steering the whole generation.
+    """
+    heats = [scenario.episode((_STREAM, generation, heat), Split.TRAIN) for heat in range(_HEATS)]
+    episodes = [episode for episode in heats for _ in range(_POPULATION // _HEATS)]
+    at_once, penalties, decisions = max(_MOST_SLOTS // scenario.size(Split.TRAIN)[0], 1), [], 0
+    for first in range(0, _POPULATION, at_once):
+        part = slice(first, first + at_once)
+        simulator = play(LinearPolicy(candidates[part]), episodes[part], charge_risk=True)
         penalties.append(measure_all(simulator, goal)["penalty"])
         decisions += int(simulator.view.cluster.decisions.sum())
-    return np.concatenate(penalties), decisions
+    logs = np.log(np.concatenate(penalties).clip(1e-9)).reshape(_HEATS, -1)
+    return (logs - logs.mean(axis=1, keepdims=True)).ravel(), decisions
 
 
 def search(scenario: Scenario, goal: Goal) -> Iterator[tuple[np.ndarray, int]]:
-    """After each generation: the mean of the last quarter of its centres, and the decisions so far."""
+    """After each generation: the mean of the last third of its centres, and the decisions so far."""
     start = np.array([_START.get(name, 0.0) for name in LINEAR_FEATURES])
     strategy = SepCMA(start, _STEP, population_size=_POPULATION, seed=0)
     centres, spent = [], 0
@@ -65,7 +70,7 @@ def search(scenario: Scenario, goal: Goal) -> Iterator[tuple[np.ndarray, int]]:
         strategy.tell(list(zip(candidates, penalties, strict=True)))
         centres.append(strategy.mean.copy())
         spent += decisions
-        yield np.mean(centres[len(centres) * 3 // 4 :], axis=0), spent
+        yield np.mean(centres[len(centres) * 2 // 3 :], axis=0), spent
 
 
 def _cache_file(scenario: Scenario, goal: Goal, budget: int) -> Path:

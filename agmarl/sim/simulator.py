@@ -10,7 +10,7 @@ from agmarl.cluster.objects import MILLI
 from agmarl.cluster.resources import ANY_DEVICE, BASE_RESOURCES, GPU
 from agmarl.cluster.view import UNKNOWN, empty_view
 from agmarl.decision.goal import OBJECTIVES
-from agmarl.sim import batch
+from agmarl.sim.batch import cluster_list, fill_all_secrets, first_invalid, install, step_clusters
 from agmarl.sim.hinting import Hinter
 from agmarl.sim.secrets import CLUSTER_SECRETS, NODE_SECRETS
 from agmarl.sim.state import NONE, Report, new_cluster
@@ -49,7 +49,7 @@ class Simulator:
         self._new_cluster = partial(new_cluster, order=queue_order, charge_risk=charge_risk)
         self.episodes = list(episodes)
         self.clusters = [self._new_cluster(episode) for episode in episodes]
-        self._compiled = batch.cluster_list(self.clusters[0], count)
+        self._compiled = cluster_list(self.clusters[0], count)
         self._any_device = np.full(count, ANY_DEVICE)
         self._hinters: dict[int, Hinter] = {}
         for b in range(count):
@@ -87,11 +87,11 @@ class Simulator:
         self._hinters.pop(b, None)
         if any(pod.hint for pod in episode.templates):
             self._hinters[b] = Hinter(episode)
-        batch.install(self._compiled, b, self.clusters[b])
+        install(self._compiled, b, self.clusters[b])
         self._run(np.array([b]), self._any_device, self._any_device)
 
     def _run(self, which: np.ndarray, nodes: np.ndarray, devices: np.ndarray) -> None:
-        batch.step_clusters(self._compiled, which, nodes, devices, self.view, self.report)
+        step_clusters(self._compiled, which, nodes, devices, self.view, self.report)
         for b, hinter in self._hinters.items():
             hinter.fill(self.clusters[b], self.view, b)
 
@@ -100,7 +100,7 @@ class Simulator:
         devices = self._any_device if choice.device is None else np.array(choice.device, np.int64)
         if not nodes.shape == devices.shape == self._any_device.shape:
             raise ValueError(f"a choice needs one entry for each of the {len(self.clusters)} clusters")
-        if (b := batch.first_invalid(self.view, nodes, devices)) != NONE:
+        if (b := first_invalid(self.view, nodes, devices)) != NONE:
             raise ValueError(f"cluster {b}: the policy chose {nodes[b]}, which is not open to this pod")
         self._run(np.arange(len(nodes)), nodes, devices)
 
@@ -108,5 +108,5 @@ class Simulator:
         """For the critic: [B, N, NODE_SECRETS] and [B, CLUSTER_SECRETS], discounted over `reach` seconds."""
         nodes = np.zeros((*self.view.nodes.present.shape, len(NODE_SECRETS)), np.float32)
         clusters = np.zeros((len(nodes), len(CLUSTER_SECRETS)), np.float32)
-        batch.fill_all_secrets(self._compiled, float(reach), nodes, clusters)
+        fill_all_secrets(self._compiled, float(reach), nodes, clusters)
         return nodes, clusters

@@ -7,7 +7,7 @@ clusters: 64  # over all env runners
 steps: 64  # for each cluster and update
 epochs: 1
 minibatch: 256
-learning_rate: 0.003
+learning_rate: 0.004
 final_learning_rate: 0.1  # as a share of the first
 kl_target: 0.02
 clip: 0.2
@@ -15,11 +15,11 @@ gae_lambda: 0.7
 value_lambda: 0.98
 value_share: 0.3
 value_huber: 1.0
-hosting_pay: 1.0
+hosting_pay: 0.9
 charge_risk: true
 entropy: 0.003
 max_gradient: 1.0
-temperature: 0.07
+temperature: 0.05
 steepness: 3.0
 score_scale: 1.0
 score_loss: 0.3

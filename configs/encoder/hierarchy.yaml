@@ -1,2 +1,2 @@
 _target_: agmarl.models.encoder.HierarchyEncoder
-width: 48
+width: 32

@@ -1,3 +1,3 @@
 # No GNN: each node sees only itself.
 _target_: agmarl.models.encoder.LocalEncoder
-width: 48
+width: 32
