@@ -26,4 +26,16 @@ decision:
   tolerances: {ft: 0.1, util: 0.1, cost: 0.1}
 
 ray:
-  address: null
+  address: null  # HOST:PORT of an existing cluster; by default $RAY_ADDRESS, else one on this machine
+  wait: 20  # seconds for a cluster that is too small to grow
+  retries: 3  # how often a run goes on from its checkpoint after losing a process
+  modules: []  # code to send to the workers, besides what the config imports
+  parallel: null  # runs at once in a sweep or a multirun; by default as many as fit
+  resources: {}  # for each of those runs, as in {CPU: 2, my_label: 1}
+
+wandb:
+  mode: null  # offline, online or disabled; by default $WANDB_MODE, else offline
+  project: agmarl
+  entity: null
+  group: null
+  tags: []

@@ -2,6 +2,7 @@
 
 import argparse
 import re
+import sys
 from pathlib import Path
 
 import yaml
@@ -28,20 +29,26 @@ def read_command(command: str, summary: str, arguments: list[str]) -> tuple[Reci
     )
     options = parser.parse_intermixed_args(arguments)
     recipe = Recipe(command, options.overrides, options.config_dir, options.config_name)
+    # A `_target_` may name a module that lies here or with the configs. An installed one comes first.
+    own = [str(Path(folder).absolute()) for folder in (".", options.config_dir) if folder]
+    sys.path.extend(folder for folder in own if folder not in sys.path)
     if options.cfg:
         print(yaml.safe_dump(recipe.compose(), sort_keys=False, default_flow_style=None, width=110), end="")
         parser.exit()
     return recipe, options.multirun
 
 
-def multirun_recipes(recipe: Recipe, default_out: str) -> tuple[Path, list[Recipe]]:
-    """The shared folder, and for each variant a recipe that writes to its own subfolder."""
+def named_variants(recipe: Recipe) -> dict[str, Recipe]:
+    """A recipe for each combination of the listed values, by a name that suits a folder."""
     variants = recipe.variants()
-    folder = Path(recipe.with_variant(variants[0]).compose().get("out") or default_out)
     names = [re.sub(r"[^\w.=,+-]+", "_", ",".join(variant))[:120] or "run" for variant in variants]
     if len(set(names)) < len(names):
         raise InputError("--multirun: two runs would have the same values; list each value once")
-    return folder, [
-        recipe.with_variant([*variant, f"out={quoted(folder / name)}"])
-        for variant, name in zip(variants, names, strict=True)
-    ]
+    return {name: recipe.with_variant(variant) for name, variant in zip(names, variants, strict=True)}
+
+
+def multirun_recipes(recipe: Recipe, default_out: str) -> tuple[Path, list[Recipe]]:
+    """The shared folder, and for each variant a recipe that writes to its own subfolder."""
+    variants = named_variants(recipe)
+    folder = Path(next(iter(variants.values())).compose().get("out") or default_out)
+    return folder, [each.with_variant([f"out={quoted(folder / name)}"]) for name, each in variants.items()]

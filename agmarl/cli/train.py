@@ -1,21 +1,37 @@
 """`agmarl train`"""
 
-from agmarl.cli.hydra_app import multirun_recipes, read_command
+from agmarl.cli.hydra_app import named_variants, read_command
 from agmarl.evaluation.console import print_results, say
-from agmarl.evaluation.experiment import check_unused, default_out
-from agmarl.evaluation.page import REPORT
-from agmarl.training.config import train_config
+from agmarl.inputs.text import printable
+from agmarl.training.compare import compare_runs, print_comparison
+from agmarl.training.config import TrainConfig, train_config
+from agmarl.training.multirun import is_multirun, multirun, resumed_configs
 from agmarl.training.run import train
+
+
+def _side_by_side(out: str | None, configs: dict[str, TrainConfig]) -> None:
+    store, results, errors = multirun(out, configs)
+    for name, each in results.items():
+        print(printable(name))
+        print_results(each)
+        print()
+    if results:
+        print_comparison(compare_runs([str(store.path / name) for name in results]))
+        say(f"Each run's report is in its folder under {store.name()}")
+    if errors:
+        raise ChildProcessError(
+            printable(f"{', '.join(errors)} failed; error.txt in the run's folder says why")
+        )
 
 
 def run(arguments: list[str]) -> None:
     summary = "Train a policy, compare it with the baselines and write a report."
-    recipe, multirun = read_command("train", summary, arguments)
-    recipes = [recipe]
-    if multirun:
-        folder, recipes = multirun_recipes(recipe, default_out("multirun"))
-        check_unused(folder)
-    for config in [train_config(each) for each in recipes]:
-        folder, results = train(config)
-        print_results(results)
-        say(f"Report: {folder / REPORT}")
+    recipe, several = read_command("train", summary, arguments)
+    variants = named_variants(recipe) if several else {"run": recipe}
+    first = next(iter(variants.values())).compose()
+    if first.get("resume") and is_multirun(first["resume"]):
+        _side_by_side(first["resume"], resumed_configs(first["resume"], recipe))
+    elif several and not first.get("resume"):
+        _side_by_side(first.get("out"), {name: train_config(each) for name, each in variants.items()})
+    else:
+        print_results(train(train_config(recipe))[1])

@@ -1,5 +1,6 @@
 """The config of a training run, checked before anything starts."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,9 @@ from agmarl.evaluation.experiment import ExperimentConfig, load_scenario
 from agmarl.training.cluster import RaySettings
 from agmarl.training.folder import RunFolder
 from agmarl.training.method import AlgorithmSettings, Plan
+from agmarl.training.storage import fetched, open_store
+from agmarl.training.tracking import WandbSettings
+from agmarl.workloads.scenario import Scenario
 
 # What a resumed run may change. The rest defines the experiment.
 _FREE_ON_RESUME = (
@@ -24,6 +28,7 @@ _FREE_ON_RESUME = (
     "baselines",
     "tuned_decisions",
     "ray",
+    "wandb",
     "algorithm.env_runners",
     "algorithm.learners",
     "algorithm.gpus_per_learner",
@@ -33,7 +38,7 @@ _FREE_ON_RESUME = (
 
 @dataclass(kw_only=True)
 class TrainConfig(ExperimentConfig):
-    """In `algorithm`, `reward`, `encoder` and `critic`, `_target_` names a class that takes the other keys."""
+    """In `algorithm`, `reward`, `encoder` and `critic`, `_target_` names a class for the other keys."""
 
     resume: str | None
     init_from: str | None
@@ -47,6 +52,7 @@ class TrainConfig(ExperimentConfig):
     critic: Any
     decision: DecisionSettings
     ray: RaySettings = field(default_factory=RaySettings)
+    wandb: WandbSettings = field(default_factory=WandbSettings)
 
     def algorithm_settings(self) -> AlgorithmSettings:
         settings = instantiate(self.algorithm, "algorithm")
@@ -54,40 +60,58 @@ class TrainConfig(ExperimentConfig):
             raise InputError("algorithm._target_: must name a subclass of AlgorithmSettings")
         return settings
 
-    def plan(self) -> Plan:
-        """Reads the scenario's files, and makes their paths in this config absolute."""
-        settings = self.algorithm_settings()
-        task = Task(
-            load_scenario(self.scenario), self.goal, self.decision, instantiate(self.reward, "reward")
-        )
+    def plan(self, scenario: Scenario | None = None) -> Plan:
+        """Reads the scenario's files, and makes their paths in this config absolute, unless it is given."""
+        settings, scenario = self.algorithm_settings(), scenario or load_scenario(self.scenario)
+        task = Task(scenario, self.goal, self.decision, instantiate(self.reward, "reward"))
         plan = Plan(task, self.encoder, self.critic, self.seed)
         settings.check(plan)
         return plan
 
 
-def _resumed(given: dict[str, Any], recipe: Recipe) -> dict[str, Any]:
+class Planner:
+    """Makes the plans of many runs, and reads the files of each scenario once."""
+
+    def __init__(self) -> None:
+        self._loaded: dict[str, tuple[dict[str, Any], Scenario, dict[str, str]]] = {}
+
+    def __call__(self, config: TrainConfig) -> Plan:
+        if (key := repr(config.scenario)) not in self._loaded:
+            scenario = load_scenario(config.scenario)  # which changes relative paths, and so the key
+            self._loaded[key] = config.scenario, scenario, scenario.checksums()
+            self._loaded[repr(config.scenario)] = self._loaded[key]
+        config.scenario, scenario, _ = self._loaded[key]
+        return config.plan(scenario)
+
+    def checksums(self, config: TrainConfig) -> dict[str, str]:
+        """Of a planned config's files, as they were when read."""
+        return self._loaded[repr(config.scenario)][2]
+
+
+def resumed(
+    stored: dict[str, Any], given: dict[str, Any], recipe: Recipe, free: Sequence[str] = _FREE_ON_RESUME
+) -> dict[str, Any]:
     """The stored config, with the overrides that a resume allows."""
-    folder = RunFolder(Path(given["resume"]))
-    stored = folder.stored_config()
-    if given["out"] and Path(given["out"]).resolve() != folder.path.resolve():
+    store = open_store(given["resume"])
+    if given["out"] and open_store(given["out"]).path.resolve() != store.path.resolve():
         raise InputError("out: a resumed run stays in its folder; leave `out` away, or use init_from=RUN")
     for key in map(key_of, recipe.overrides):
         *parents, last = key.split(".")
         new, old = given, stored
         for parent in parents:
             new, old = new.get(parent, {}), old.setdefault(parent, {})
-        if any(key == free or key.startswith(f"{free}.") for free in _FREE_ON_RESUME):
+        if any(key == each or key.startswith(f"{each}.") for each in free):
             old[last] = new.get(last)
         elif not _agrees(key, new.get(last), old.get(last)):
             raise InputError(
-                f"{key}: differs from {folder.path}, and a resume cannot change it; use init_from=RUN"
+                f"{key}: differs from {store.name()}, and a resume cannot change it; use init_from=RUN"
             )
-    return stored | {"out": str(folder.path)}
+    return stored | {"out": given["resume"], "resume": given["resume"]}
 
 
 def _agrees(key: str, new: Any, old: Any) -> bool:
     """Whether an override repeats what the run has. A group's own keys may have been overridden in turn."""
-    if isinstance(new, dict) and isinstance(old, dict) and "_target_" in new:
+    if isinstance(new, dict) and isinstance(old, dict) and ("_target_" in new or "name" in new):
         return all(new.get(name) == old.get(name) for name in ("_target_", "name"))
     if key.startswith("scenario.") and isinstance(new, str | list) and new != old:
         paths = [str(Path(str(each)).absolute()) for each in (new if isinstance(new, list) else [new])]
@@ -97,4 +121,6 @@ def _agrees(key: str, new: Any, old: Any) -> bool:
 
 def train_config(recipe: Recipe) -> TrainConfig:
     data = recipe.compose()
-    return parse(TrainConfig, _resumed(data, recipe) if data.get("resume") else data)
+    if data.get("resume"):
+        data = resumed(RunFolder(fetched(data["resume"])).stored_config(), data, recipe)
+    return parse(TrainConfig, data)

@@ -4,6 +4,7 @@ import hashlib
 import io
 import json
 import platform
+import uuid
 from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
 from importlib import metadata
@@ -38,6 +39,16 @@ def read_versioned(file: Path, newest: int) -> dict[str, Any]:
             f"{file}: has format {data['format']}, and this agmarl reads up to {newest}; upgrade it"
         )
     return data
+
+
+def read_config(folder: Path) -> dict[str, Any]:
+    try:
+        config = yaml.safe_load((folder / CONFIG).read_bytes())
+    except (OSError, yaml.YAMLError) as error:
+        raise InputError(f"{folder / CONFIG}: missing or damaged ({' '.join(str(error).split())})") from None
+    if not isinstance(config, dict):
+        raise InputError(f"{folder / CONFIG}: damaged, it holds no keys")
+    return config
 
 
 @dataclass
@@ -92,6 +103,7 @@ class RunFolder:
     def begin(self, config_text: str, checksums: dict[str, str]) -> None:
         about = {
             "format": RUN_FORMAT,
+            "id": uuid.uuid4().hex,
             "started": datetime.now(UTC).isoformat(timespec="seconds"),
             "versions": {"python": platform.python_version()} | {name: _version(name) for name in _PACKAGES},
             "checksums": checksums,
@@ -106,15 +118,7 @@ class RunFolder:
 
     def stored_config(self) -> dict[str, Any]:
         self.about()
-        try:
-            config = yaml.safe_load((self.path / CONFIG).read_bytes())
-        except (OSError, yaml.YAMLError) as error:
-            raise InputError(
-                f"{self.path / CONFIG}: missing or damaged ({' '.join(str(error).split())})"
-            ) from None
-        if not isinstance(config, dict):
-            raise InputError(f"{self.path / CONFIG}: damaged, it holds no keys")
-        return config
+        return read_config(self.path)
 
     def checkpoint_path(self, iteration: int) -> Path:
         return self.path / CHECKPOINTS / f"{iteration:06d}"
@@ -122,6 +126,10 @@ class RunFolder:
     def iterations(self) -> list[int]:
         """Those that have a checkpoint."""
         return sorted(int(each.name) for each in (self.path / CHECKPOINTS).glob("*") if each.name.isdecimal())
+
+    def progress(self) -> Progress:
+        """At the last checkpoint."""
+        return Checkpoint.read_progress(self.find_checkpoint("last")) if self.iterations() else Progress()
 
     def find_checkpoint(self, which: str) -> Path:
         """`best` on the validation episodes, `last`, or an iteration's number."""

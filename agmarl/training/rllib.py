@@ -1,24 +1,61 @@
 """What all RLlib algorithms here share: resources, and state without pickles."""
 
+import logging
+import os
+import sys
 import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from typing import Any
+from unittest import mock
 
 import numpy as np
+import ray
 import torch
 from ray.rllib.algorithms.algorithm_config import AlgorithmConfig
 from ray.rllib.core import COMPONENT_LEARNER, COMPONENT_OPTIMIZER, DEFAULT_MODULE_ID
+from ray.train.torch import config as torch_backend
 from torch import Tensor
 
+from agmarl.training.environment import stderr_without
 from agmarl.training.method import AlgorithmSettings, Method
+
+# The runners' config does lie in the object store. But the process that owns the runners also owns the
+# config and holds it as long as them, so a restart always finds it.
+_FALSE_ALARM = b"has constructor arguments in the object store"
+
+logging.getLogger("ray.rllib").setLevel(logging.ERROR)
 
 
 def with_resources(config: AlgorithmConfig, settings: AlgorithmSettings, seed: int) -> AlgorithmConfig:
     return (
         config.env_runners(num_env_runners=settings.env_runners, sample_timeout_s=600)
-        .learners(num_learners=settings.learners, num_gpus_per_learner=settings.gpus_per_learner)
-        .fault_tolerance(restart_failed_env_runners=True, delay_between_env_runner_restarts_s=1)
-        .debugging(seed=seed, log_sys_usage=False)
+        .learners(
+            num_learners=settings.learners,
+            num_cpus_per_learner=settings.threads,
+            num_gpus_per_learner=settings.gpus_per_learner,
+        )
+        .fault_tolerance(
+            restart_failed_env_runners=True,
+            delay_between_env_runner_restarts_s=1,
+            env_runner_health_probe_timeout_s=0.2,  # each iteration waits this long for a missing runner
+        )
+        .debugging(seed=seed, log_sys_usage=False, log_level="ERROR")
     )
+
+
+@contextmanager
+def _learners_on_loopback() -> Iterator[None]:
+    """Torch's rendezvous listens on every address. Where Ray keeps to loopback, learners meet in a file."""
+    with tempfile.TemporaryDirectory(prefix="agmarl-learners-") as folder:
+
+        def join(**arguments: Any) -> None:
+            loopback = "lo0" if sys.platform == "darwin" else "lo"
+            os.environ.update(GLOO_SOCKET_IFNAME=loopback, NCCL_SOCKET_IFNAME=loopback)
+            torch_backend._setup_torch_process_group(**arguments | {"init_method": f"file://{folder}/store"})
+
+        with mock.patch.object(torch_backend, "_setup_torch_process_group", join):
+            yield
 
 
 def _as_tensors(value: Any) -> Any:
@@ -48,7 +85,12 @@ class RllibMethod(Method):
     """An RLlib algorithm with one module."""
 
     def __init__(self, config: AlgorithmConfig) -> None:
-        self.algorithm = config.build_algo()
+        self._held = ExitStack()
+        if config.num_learners and ray.util.get_node_ip_address() in ("127.0.0.1", "::1"):
+            self._held.enter_context(_learners_on_loopback())
+        with self._held as held, stderr_without(_FALSE_ALARM):
+            self.algorithm = config.build_algo()
+            self._held = held.pop_all()
 
     def get_weights(self) -> dict[str, Tensor]:
         module = self.algorithm.learner_group.get_state(components=f"{COMPONENT_LEARNER}/rl_module")
@@ -79,4 +121,5 @@ class RllibMethod(Method):
                 raise result.get()
 
     def close(self) -> None:
-        self.algorithm.stop()
+        with self._held:
+            self.algorithm.stop()

@@ -1,140 +1,171 @@
 """`agmarl train`, from the checked config to the report."""
 
 import shlex
-from contextlib import ExitStack, closing
-from dataclasses import replace
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext, redirect_stdout
 from pathlib import Path
 from typing import Any
 
-from agmarl.cluster.choice import Policy
 from agmarl.errors import InputError
 from agmarl.evaluation import charts
+from agmarl.evaluation.comparison import Comparison
 from agmarl.evaluation.console import progress_bar, say
-from agmarl.evaluation.experiment import (
-    CONFIG,
-    as_yaml,
-    check_unused,
-    claimed,
-    default_out,
-    load_policies,
-    run_comparison,
-)
-from agmarl.evaluation.page import Section
+from agmarl.evaluation.experiment import CONFIG, claimed, default_out, load_policies, run_comparison
+from agmarl.evaluation.page import REPORT, Section
 from agmarl.evaluation.report import write_report
 from agmarl.evaluation.tuned import fitting_ahead
-from agmarl.files import write_atomic
-from agmarl.policies.bundle import IN_RUN
+from agmarl.policies.bundle import IN_RUN, Bundle
 from agmarl.policies.learned import LearnedPolicy
 from agmarl.policies.registry import TUNED
 from agmarl.training.cluster import ray_cluster
 from agmarl.training.config import TrainConfig
-from agmarl.training.export import best_run, export_checkpoint
-from agmarl.training.folder import Checkpoint, RunFolder
+from agmarl.training.export import export_checkpoint
+from agmarl.training.folder import RunFolder
 from agmarl.training.interrupts import stop_requests
 from agmarl.training.method import Plan
-from agmarl.training.trainer import Trainer
+from agmarl.training.record import Run, first_weights
+from agmarl.training.resources import helper_bundles, wait_for_room
+from agmarl.training.storage import Store, open_store
+from agmarl.training.trainer import Trainer, is_lost_process
 
 LEARNED = "learned"
 
 
-def _check_same_data(folder: RunFolder, checksums: dict[str, str]) -> None:
-    for file, checksum in folder.about().get("checksums", {}).items():
-        if checksums.get(file) != checksum:
-            raise InputError(f"{file}: has changed since the run began; restore it, or use init_from=RUN")
+def resume_hint(command: str, store: Store) -> str:
+    return f"Go on with: agmarl {command} resume={shlex.quote(store.name())}"
 
 
-def _first_weights(config: TrainConfig, folder: RunFolder) -> dict[str, Any] | None:
-    if not config.init_from or (config.resume and folder.iterations()):
-        return None
-    config.init_from = str(Path(config.init_from).absolute())
-    source = best_run(Path(config.init_from))
-    weights = Checkpoint.load(source.find_checkpoint("best")).weights
-    stored = source.stored_config()
-    if (stored["encoder"], stored["critic"]) != (config.encoder, config.critic) or (
-        stored["algorithm"]["_target_"] != config.algorithm["_target_"]
-    ):
-        raise InputError(
-            f"init_from: {source.path} has other networks; give its algorithm, encoder and critic"
-        )
-    return weights
+def output_store(out: str | None, kind: str, resumed: bool) -> Store:
+    store = open_store(out or default_out(kind))
+    if not resumed:
+        store.check_unused(f"name another with out=DIR, or go on with resume={store.name()}")
+    return store
 
 
-def _train_steps(trainer: Trainer, config: TrainConfig, folder: RunFolder) -> None:
-    remark = ""
+@contextmanager
+def writing_to(store: Store, plan: Plan) -> Iterator[None]:
+    with claimed(store.path), closing(store):
+        for note in plan.task.scenario.notes():
+            say(f"Note: {note}")
+        say(f"Writing to {store.name()}")
+        yield
+
+
+def check_baselines(config: TrainConfig) -> None:
+    if LEARNED in config.baselines:
+        raise InputError(f"baselines: {LEARNED!r} is the new policy's name; write that folder as ./{LEARNED}")
+    load_policies(config.baselines)
+
+
+def _tuned_budget(config: TrainConfig) -> int:
+    return max(config.tuned_decisions, config.decisions)
+
+
+def baselines_ahead(config: TrainConfig, plan: Plan) -> AbstractContextManager[None]:
+    """Fits `tuned` while the block trains."""
+    if TUNED not in config.baselines:
+        return nullcontext()
+    return fitting_ahead(plan.task.scenario, config.goal, _tuned_budget(config))
+
+
+def _train_steps(trainer: Trainer, run: Run) -> None:
+    config, remark = run.config, ""
     with (
         stop_requests() as stop,
         progress_bar("Training", config.decisions, trainer.progress.decisions) as advance,
     ):
         while not trainer.finished and not stop.is_set():
-            period = trainer.progress.decisions // config.checkpoint_every
-            row = trainer.step()
-            due = trainer.finished or trainer.progress.decisions // config.checkpoint_every > period
-            if due:
-                row |= trainer.validate(config.validation_episodes)
+            row, checkpoint = trainer.advance(config.checkpoint_every, config.validation_episodes)
+            run.record(row, checkpoint)
+            if checkpoint:
                 remark = f"validation penalty {row['validation_penalty']:.3f}"
-            folder.log(row)
-            if due:
-                trainer.checkpoint().save(folder.checkpoint_path(trainer.progress.iteration))
             advance(trainer.progress.decisions, remark)
         if stop.is_set():
-            if trainer.progress.iteration not in folder.iterations():
-                trainer.checkpoint().save(folder.checkpoint_path(trainer.progress.iteration))
-            say(f"Saved. Go on with: agmarl train resume={shlex.quote(str(folder.path))}")
+            if trainer.progress.iteration not in run.folder.iterations():
+                run.save(trainer.checkpoint())
+            say(f"Saved. {resume_hint('train', run.store or Store(run.folder.path))}")
             raise KeyboardInterrupt
+
+
+def _learn(run: Run) -> None:
+    if run.finished:
+        return
+    config, resumed = run.config, run.rewind()
+    settings = config.algorithm_settings()
+    with ray_cluster(config.ray, settings), redirect_stdout(sys.stderr):  # where Ray reports a dead node
+        for retries_left in range(config.ray.retries, -1, -1):
+            try:
+                with closing(Trainer(settings, run.plan, config.decisions, resumed)) as trainer:
+                    if run.weights and not resumed:
+                        trainer.start_from(run.weights)
+                    return _train_steps(trainer, run)
+            except Exception as error:
+                if not retries_left or not is_lost_process(error):
+                    raise
+            say("A process of the run has died. Going on from the last checkpoint.")
+            wait_for_room(helper_bundles(settings), config.ray.wait)
+            resumed = run.rewind()
 
 
 def learn(config: TrainConfig, plan: Plan, folder: RunFolder, weights: dict[str, Any] | None = None) -> None:
     """Train to the end, from the folder's last checkpoint, or else from `weights`."""
-    resumed = Checkpoint.load(folder.find_checkpoint("last")) if folder.iterations() else None
-    if resumed and resumed.progress.decisions >= config.decisions:
-        return
-    folder.rewind_log(resumed.progress.iteration if resumed else 0)
-    settings = config.algorithm_settings()
-    with (
-        ray_cluster(config.ray, settings),
-        closing(Trainer(settings, plan, config.decisions, resumed)) as trainer,
-    ):
-        if weights and not resumed:
-            trainer.start_from(weights)
-        _train_steps(trainer, config, folder)
+    run = Run(config, plan, folder, weights)
+    with closing(run.tracker):
+        _learn(run)
 
 
-def _report(
-    config: TrainConfig, plan: Plan, folder: RunFolder, baselines: dict[str, Policy | None], budget: int
-) -> dict[str, Any]:
+def against_baselines(bundle: Bundle, config: TrainConfig, plan: Plan) -> Comparison:
+    policies = {LEARNED: LearnedPolicy(bundle), **load_policies(config.baselines)}
+    return run_comparison(plan.task.scenario, policies, config.goal, _tuned_budget(config))
+
+
+def _publish(run: Run, results: dict[str, Any], tables: Mapping[str, Sequence[Any]]) -> None:
+    rows = [
+        [policy, metric, each["mean"], each["low"], each["high"]]
+        for policy, metrics in results["policies"].items()
+        for metric, each in metrics.items()
+    ]
+    summary = {f"test_{metric}": each["mean"] for metric, each in results["policies"][LEARNED].items()}
+    tables = {"comparison": [["policy", "metric", "mean", "low", "high"], *rows], **tables}
+    run.tracker.publish(run.folder.progress().decisions, summary, tables, run.folder.path / IN_RUN)
+    run.tracker.close()
+
+
+def finish(run: Run, tables: Mapping[str, Sequence[Any]] | None = None) -> tuple[Comparison, dict[str, Any]]:
+    """Export a trained run, compare it with its baselines and write its report. `tables` go to W&B."""
     say("Exporting the best checkpoint")
+    folder = run.folder
     bundle = export_checkpoint(folder, "best", folder.path / IN_RUN)
-    policies = {LEARNED: LearnedPolicy(bundle), **baselines}
-    comparison = run_comparison(plan.task.scenario, policies, config.goal, budget)
-    origin = bundle.manifest.origin
+    comparison, origin = against_baselines(bundle, run.config, run.plan), bundle.manifest.origin
     chosen = f"The policy is that of iteration {origin['iteration']}, the best on the validation episodes."
     sections = [
         Section("Learning", chosen, picture=charts.learning_curves(folder.logged())),
         Section("Config", code=(folder.path / CONFIG).read_text(encoding="utf-8")),
     ]
-    return write_report(folder.path, comparison, last=sections, more={"training": origin})
+    results = write_report(folder.path, comparison, last=sections, more={"training": origin})
+    _publish(run, results, tables or {})
+    return comparison, results
+
+
+def prepared(config: TrainConfig, path: Path, store: Store, plan: Plan | None = None) -> Run:
+    """A checked run. Nothing is written yet."""
+    check_baselines(config)
+    folder, plan = RunFolder(path), plan or config.plan()
+    return Run(config, plan, folder, None if folder.iterations() else first_weights(config), store)
 
 
 def train(config: TrainConfig) -> tuple[Path, dict[str, Any]]:
-    """Returns the run's folder and its results."""
-    folder = RunFolder(Path(config.out or default_out("train")))
-    if not config.resume:
-        check_unused(folder.path, f"name another with out=DIR, or go on with resume={folder.path}")
-    if LEARNED in config.baselines:
-        raise InputError(f"baselines: {LEARNED!r} is the new policy's name; write that folder as ./{LEARNED}")
-    baselines, plan = load_policies(config.baselines), config.plan()
-    scenario, weights = plan.task.scenario, _first_weights(config, folder)
-    budget = max(config.tuned_decisions, config.decisions)
-    with claimed(folder.path), ExitStack() as stack:
-        stored = as_yaml(replace(config, out=None, resume=None))
-        if config.resume:
-            _check_same_data(folder, scenario.checksums())
-            write_atomic(folder.path / CONFIG, stored)
-        else:
-            folder.begin(stored, scenario.checksums())
-        for note in [f"Note: {note}" for note in scenario.notes()] + [f"Writing to {folder.path}"]:
-            say(note)
-        if TUNED in baselines:
-            stack.enter_context(fitting_ahead(scenario, config.goal, budget))
-        learn(config, plan, folder, weights)
-        return folder.path, _report(config, plan, folder, baselines, budget)
+    """Returns the run's folder and its results. For a URI, that is a copy until the process ends."""
+    store = output_store(config.out, "train", bool(config.resume))
+    run = prepared(config, store.path, store)
+    with writing_to(store, run.plan), baselines_ahead(config, run.plan):
+        run.begin()
+        try:
+            _learn(run)
+            _, results = finish(run)
+        except BaseException:
+            run.tracker.close(failed=True)
+            raise
+    say(f"Report: {store.name(REPORT)}")
+    return store.path, results

@@ -2,11 +2,13 @@
 
 import copy
 import math
+import re
 import time
 from dataclasses import replace
 from typing import Any
 
 from agmarl.cluster.choice import Policy
+from agmarl.envs.arena import Task
 from agmarl.errors import InputError
 from agmarl.evaluation.loop import measure_all, play
 from agmarl.models.tensors import as_network
@@ -16,6 +18,20 @@ from agmarl.training.method import AlgorithmSettings, Plan
 from agmarl.workloads.scenario import Split
 
 _PATIENCE = 600.0  # seconds without a living env runner
+_PEER_GONE = re.compile(
+    r"gloo.*(closed|reset) by peer|NCCL.*remote process exited", re.IGNORECASE | re.DOTALL
+)
+
+
+def is_lost_process(error: Exception) -> bool:
+    """Whether a process died under the run, which is then worth another try."""
+    from ray.exceptions import ObjectLostError, RayActorError, RayTaskError
+
+    if isinstance(error, RayActorError):
+        return not error.actor_init_failed
+    return isinstance(error, ObjectLostError) or (
+        isinstance(error, RayTaskError) and bool(_PEER_GONE.search(str(error)))
+    )
 
 
 class Trainer:
@@ -46,7 +62,7 @@ class Trainer:
         began, before = time.monotonic(), self.progress
         while not (metrics := self.method.train_once(before.decisions / self._decisions))["decisions"]:
             if time.monotonic() - began > _PATIENCE:
-                raise RuntimeError(f"no env runner has answered for {_PATIENCE:.0f} s")
+                raise TimeoutError(f"no env runner has answered for {_PATIENCE:.0f} s")
             time.sleep(1)
         if broken := [name for name, value in metrics.items() if not math.isfinite(value)]:
             raise FloatingPointError(
@@ -65,9 +81,12 @@ class Trainer:
         scorer = settings.scorer(self._plan.encoder, self.method.get_weights()).eval()
         return NetworkPolicy(as_network(scorer), settings.decision(task.decision), task.goal)
 
-    def validate(self, episodes: int) -> dict[str, float]:
-        """The mean of each metric on validation seeds, which are the same in every run."""
-        task = self._plan.task
+    def validate(self, episodes: int, task: Task | None = None) -> dict[str, float]:
+        """The mean of each metric on validation seeds, which are the same in every run.
+
+        `task` gives the scenario and the goal to measure by, where they are not the run's own.
+        """
+        task = task or self._plan.task
         drawn = [task.scenario.episode(seed, Split.VALIDATION) for seed in range(episodes)]
         means = {
             name: float(values.mean())
@@ -77,7 +96,21 @@ class Trainer:
         return {f"validation_{name}": value for name, value in means.items()}
 
     def checkpoint(self) -> Checkpoint:
-        return Checkpoint(self.progress, self.method.get_weights(), self.method.get_state())
+        weights = self.method.get_weights()
+        if not all(tensor.isfinite().all() for tensor in weights.values()):
+            raise FloatingPointError("the weights have turned to NaN; lower algorithm.learning_rate")
+        return Checkpoint(self.progress, weights, self.method.get_state())
+
+    def advance(
+        self, checkpoint_every: int, episodes: int, task: Task | None = None
+    ) -> tuple[dict[str, Any], Checkpoint | None]:
+        """A step, with a validated checkpoint if one is due."""
+        period = self.progress.decisions // checkpoint_every
+        row = self.step()
+        if not self.finished and self.progress.decisions // checkpoint_every == period:
+            return row, None
+        checkpoint = self.checkpoint()
+        return row | self.validate(episodes, task), checkpoint
 
     def close(self) -> None:
         self.method.close()

@@ -1,0 +1,20 @@
+"""`agmarl sweep`"""
+
+from agmarl.cli.hydra_app import read_command
+from agmarl.errors import InputError
+from agmarl.evaluation.console import print_results
+from agmarl.training.sweep.config import sweep_config
+from agmarl.training.sweep.report import print_trials
+from agmarl.training.sweep.run import sweep
+
+
+def run(arguments: list[str]) -> None:
+    recipe, several = read_command("sweep", "Search over config keys on Ray Tune.", arguments)
+    if several:
+        raise InputError(
+            "--multirun: a sweep has its own lists; write sweep.space.KEY=[A,B] or sweep.seeds=N"
+        )
+    _, results = sweep(sweep_config(recipe))
+    print_trials(results["sweep"])
+    print()
+    print_results(results)

@@ -1,0 +1,124 @@
+"""Several runs side by side, and `agmarl train --multirun`."""
+
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from agmarl.composition import Recipe, quoted
+from agmarl.config import parse
+from agmarl.errors import InputError
+from agmarl.evaluation.comparison import RESULTS_FORMAT
+from agmarl.evaluation.console import say
+from agmarl.evaluation.report import RESULTS
+from agmarl.files import write_atomic
+from agmarl.inputs.text import printable
+from agmarl.training.cluster import ray_cluster
+from agmarl.training.config import Planner, TrainConfig, train_config
+from agmarl.training.folder import RUN, read_versioned
+from agmarl.training.record import Run
+from agmarl.training.resources import run_bundles
+from agmarl.training.run import (
+    LEARNED,
+    baselines_ahead,
+    finish,
+    output_store,
+    prepared,
+    resume_hint,
+    writing_to,
+)
+from agmarl.training.storage import Store, fetched
+from agmarl.training.together.agenda import Agenda, FixedAgenda
+
+MULTIRUN, MULTIRUN_FORMAT = "multirun.json", 1
+
+
+def run_agenda(agenda: Agenda, configs: Sequence[TrainConfig]) -> None:
+    """On the first config's cluster, or on the connected one. It must hold the largest of these runs."""
+    algorithms = [config.algorithm_settings() for config in configs]
+    largest = max(algorithms, key=lambda each: sum(bundle["CPU"] for bundle in run_bundles(each, {})))
+    with ray_cluster(configs[0].ray, largest, side_by_side=True):
+        from agmarl.training.together.dispatch import work_through  # Ray's switches come before its import
+
+        work_through(agenda, configs[0].ray)
+
+
+def train_side_by_side(runs: Sequence[Run], group: str) -> dict[Path, str]:
+    """Train each run to its end, from its last checkpoint or else from its `weights`.
+
+    `group` joins them in W&B, unless their configs name one. Returns, by folder, why a run failed.
+    `run.finish` then gives a run its bundle and its report. To keep one cluster over several calls, make them
+    inside `ray_cluster(..., side_by_side=True)`.
+    """
+    for run in runs:
+        run.config.wandb = replace(run.config.wandb, group=run.config.wandb.group or group)
+        run.begin()
+    if not (unfinished := [run for run in runs if not run.finished]):
+        return {}
+    agenda = FixedAgenda(unfinished)
+    run_agenda(agenda, [run.config for run in unfinished])
+    return agenda.errors
+
+
+@contextmanager
+def resumable(command: str, store: Store) -> Iterator[None]:
+    try:
+        yield
+    except BaseException:
+        say(resume_hint(command, store))
+        raise
+
+
+def is_multirun(place: str) -> bool:
+    return (fetched(place) / MULTIRUN).is_file()
+
+
+def resumed_configs(place: str, recipe: Recipe) -> dict[str, TrainConfig]:
+    """Of each run in a multirun's folder. The first command's lists of values may be given again."""
+    folder = fetched(place)
+    index = read_versioned(folder / MULTIRUN, MULTIRUN_FORMAT)
+    names = parse(list[str], index.get("runs"), f"{folder / MULTIRUN}: runs")
+    if not names or any(Path(name).name != name or not (folder / name / RUN).is_file() for name in names):
+        raise InputError(f"{folder / MULTIRUN}: names a run that is not there; resume each of the others")
+    listed = {override.partition("=")[0] for override in recipe.variants()[0]} | {"out", "resume"}
+    plain = replace(
+        recipe, overrides=[each for each in recipe.overrides if each.partition("=")[0] not in listed]
+    )
+    return {name: train_config(plain.plus(f"resume={quoted(folder / name)}")) for name in names}
+
+
+def _results(run: Run) -> dict[str, Any]:
+    """A resume keeps a report that is still true."""
+    if (file := run.folder.path / RESULTS).exists():
+        results = read_versioned(file, RESULTS_FORMAT)
+        if list(results.get("policies", ())) == [LEARNED, *run.config.baselines]:
+            return results
+    say(f"Finishing {printable(run.folder.path.name)}")
+    return finish(run)[1]
+
+
+def multirun(
+    out: str | None, configs: Mapping[str, TrainConfig]
+) -> tuple[Store, dict[str, dict[str, Any]], dict[str, str]]:
+    """Each config in the subfolder of its name. Returns the results and the failures by that name."""
+    resumed = any(config.resume for config in configs.values())
+    store, planner = output_store(out, "multirun", resumed), Planner()
+    runs = {name: prepared(each, store.path / name, store, planner(each)) for name, each in configs.items()}
+    first, results = next(iter(runs.values())), {}
+    with writing_to(store, first.plan), baselines_ahead(first.config, first.plan):
+        for run in runs.values():
+            run.begin()
+            if not run.finished:
+                (run.folder.path / RESULTS).unlink(missing_ok=True)
+        write_atomic(
+            store.path / MULTIRUN, json.dumps({"format": MULTIRUN_FORMAT, "runs": list(runs)}) + "\n"
+        )
+        store.push()
+        with resumable("train", store):
+            errors = train_side_by_side(list(runs.values()), store.path.resolve().name)
+            for name, run in runs.items():
+                if run.folder.path not in errors:
+                    results[name] = _results(run)
+    return store, results, {path.name: error for path, error in errors.items()}

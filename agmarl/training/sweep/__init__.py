@@ -1,0 +1,1 @@
+"""`agmarl sweep`. docs/sweeps.md describes its keys and its folder."""

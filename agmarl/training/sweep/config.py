@@ -1,0 +1,108 @@
+"""The config of a sweep: that of a run, and the `sweep` group."""
+
+from dataclasses import dataclass, field
+from typing import Annotated, Any, Literal
+
+import msgspec
+from msgspec import Meta
+
+from agmarl.composition import Recipe
+from agmarl.config import Count, Share, parse
+from agmarl.errors import InputError
+from agmarl.training.config import TrainConfig, resumed
+from agmarl.training.folder import read_config
+from agmarl.training.storage import fetched
+from agmarl.training.sweep.ledger import Ledger
+from agmarl.training.sweep.space import Options, Range, Space, applied, grid_size, lookup, read_space
+
+_FREE_ON_RESUME = ("resume", "out", "baselines", "tuned_decisions", "ray", "wandb", "sweep.trials")
+# Trials of a population take over each other's networks, at the same point of training.
+_SHARED_IN_POPULATION = ("encoder", "critic", "algorithm.width", "decisions", "init_from")
+
+
+@dataclass
+class AshaSettings:
+    grace: Count = 1  # checkpoints before the first cut
+    reduction: Annotated[float, Meta(gt=1)] = 3.0  # one trial in so many passes each cut
+
+
+@dataclass
+class PbtSettings:
+    interval: Count = 1  # checkpoints in a generation
+    replace: Annotated[float, Meta(gt=0, le=0.5)] = 0.25  # the share of the population, at least one trial
+    resample: Share = 0.25  # the chance that a key is drawn anew, not nudged
+
+
+@dataclass(kw_only=True)
+class SweepSettings:
+    name: str = "custom"
+    search: Literal["grid", "random", "optuna"] = "random"
+    scheduler: Literal["none", "asha", "pbt"] = "none"
+    trials: Count | None = None  # by default the whole grid
+    seeds: Count = 1  # runs for each trial, from `seed` upwards
+    space: dict[str, Any] = field(default_factory=dict)
+    asha: AshaSettings = field(default_factory=AshaSettings)
+    pbt: PbtSettings = field(default_factory=PbtSettings)
+
+
+@dataclass
+class SweepConfig:
+    base: TrainConfig  # what a trial has where the space is silent, and what all trials are measured by
+    settings: SweepSettings
+    space: Space
+    options: Options
+
+    @property
+    def trials(self) -> int:
+        wanted = self.settings.trials or grid_size(self.space)
+        return int(min(wanted, grid_size(self.space)) if self.settings.search == "grid" else wanted)
+
+    @property
+    def seeds(self) -> range:
+        return range(self.base.seed, self.base.seed + self.settings.seeds)
+
+    def run_config(self, values: dict[str, Any], seed: int) -> TrainConfig:
+        data = applied(msgspec.to_builtins(self.base), values, self.options)
+        return parse(TrainConfig, data | {"seed": seed, "out": None, "resume": None})
+
+
+def _check(settings: SweepSettings, space: Space) -> None:
+    ranges = [key for key, domain in space.items() if isinstance(domain, Range)]
+    if settings.search == "grid" and ranges:
+        raise InputError(
+            f"sweep.space.{ranges[0]}: a grid needs a list of choices; or use sweep.search=random"
+        )
+    if settings.search != "grid" and not settings.trials:
+        raise InputError("sweep.trials: only a grid has an end of its own; give a number")
+    if settings.scheduler == "pbt":
+        for key in space:
+            if key == "algorithm" or any(f"{key}.".startswith(f"{each}.") for each in _SHARED_IN_POPULATION):
+                raise InputError(f"sweep.space.{key}: a population must share it; use sweep.scheduler=asha")
+
+
+def _group_options(recipe: Recipe, composed: dict[str, Any], space: Space) -> Options:
+    """Composed now and kept, so that a resume needs none of the config files."""
+    options: Options = {}
+    for key, domain in space.items():
+        named = isinstance(domain, list) and all(isinstance(choice, str) for choice in domain)
+        if named and isinstance(domain, list) and "." not in key and isinstance(lookup(composed, key), dict):
+            chosen = {name: recipe.with_variant([f"{key}={name}"]).compose() for name in domain}
+            options[key] = {
+                name: {top: value for top, value in data.items() if top == key or value != composed.get(top)}
+                for name, data in chosen.items()
+            }
+    return options
+
+
+def sweep_config(recipe: Recipe) -> SweepConfig:
+    data, ledger = recipe.compose(), None
+    if data.get("resume"):
+        ledger = Ledger.load(fetched(data["resume"]))
+        data = resumed(read_config(ledger.folder), data, recipe, _FREE_ON_RESUME)
+    base = parse(TrainConfig, {key: value for key, value in data.items() if key != "sweep"})
+    settings = parse(SweepSettings, data.get("sweep", {}), "sweep")
+    space = read_space(settings.space, msgspec.to_builtins(base))
+    _check(settings, space)
+    return SweepConfig(
+        base, settings, space, ledger.options if ledger else _group_options(recipe, data, space)
+    )

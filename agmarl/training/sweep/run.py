@@ -1,0 +1,107 @@
+"""`agmarl sweep`, from the checked config to the report."""
+
+import shutil
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from agmarl.evaluation.console import say
+from agmarl.evaluation.experiment import CONFIG, as_yaml
+from agmarl.evaluation.page import REPORT, Section
+from agmarl.evaluation.report import write_report
+from agmarl.files import atomic_directory, write_atomic
+from agmarl.policies.bundle import IN_RUN, load_bundle, save_bundle
+from agmarl.training.cluster import RaySettings
+from agmarl.training.export import BEST
+from agmarl.training.folder import RunFolder
+from agmarl.training.multirun import resumable, run_agenda
+from agmarl.training.record import Run, check_same_data, first_weights
+from agmarl.training.run import (
+    against_baselines,
+    baselines_ahead,
+    check_baselines,
+    finish,
+    output_store,
+    writing_to,
+)
+from agmarl.training.sweep import report
+from agmarl.training.sweep.agendas import AGENDAS
+from agmarl.training.sweep.config import SweepConfig
+from agmarl.training.sweep.ledger import Ledger
+from agmarl.training.sweep.trials import Trials
+
+TRIALS, BEST_CONFIG = "trials.csv", "best.yaml"
+
+
+def _begin(trials: Trials) -> None:
+    config, ledger = trials.config, trials.ledger
+    checksums = trials.plan.task.scenario.checksums()
+    check_same_data(ledger.checksums, checksums)
+    ledger.checksums = checksums
+    base = msgspec.to_builtins(replace(config.base, out=None, resume=None))
+    write_atomic(ledger.folder / CONFIG, as_yaml(base | {"sweep": config.settings}))
+    ledger.save()
+    trials.store.push()
+
+
+def _keep_best(trials: Trials) -> Run:
+    """Copy the best seed of the best trial to `best/`."""
+    trial, target = trials.ranked()[0], RunFolder(trials.ledger.folder / BEST)
+    penalties = trials.penalties(trial)
+    seed = min(penalties, key=penalties.__getitem__)
+    source = trials.ledger.run_folder(trial, seed)
+    with atomic_directory(target.path) as draft:
+        shutil.copytree(source.path, draft, ignore=shutil.ignore_patterns("wandb", ".*"), dirs_exist_ok=True)
+        if trials.config.settings.scheduler == "pbt":  # earlier checkpoints were made under other values
+            for iteration in source.iterations()[:-1]:
+                shutil.rmtree(RunFolder(draft).checkpoint_path(iteration))
+    run = trials.run(trial, seed, target)
+    run.tracker.name = source.path.name
+    run.begin()
+    return run
+
+
+def _conclude(trials: Trials) -> dict[str, Any]:
+    folder, base, found = trials.ledger.folder, trials.config.base, report.summary(trials)
+    write_atomic(folder / TRIALS, report.as_csv(found))
+    if all(trial.status == "failed" for trial in trials):
+        raise ChildProcessError(f"every trial has failed; {trials.store.name(TRIALS)} says why")
+    run = _keep_best(trials)
+    portable = replace(run.config, ray=RaySettings(), wandb=base.wandb)
+    write_atomic(folder / BEST_CONFIG, as_yaml(portable))
+    comparison, own = finish(run, {"trials": report.as_table(found)})
+    bundle = replace(load_bundle(run.folder.path), path=folder / IN_RUN)
+    save_bundle(bundle)
+    if (run.config.scenario, run.config.goal) != (base.scenario, base.goal):
+        comparison = against_baselines(bundle, base, trials.plan)
+    last = [
+        Section(
+            "Best config", f"`agmarl train --config-name {BEST_CONFIG}` trains it.", code=as_yaml(portable)
+        )
+    ]
+    more = {"training": own["training"], "sweep": found}
+    return write_report(folder, comparison, report.sections(trials, found), last, more)
+
+
+def sweep(config: SweepConfig) -> tuple[Path, dict[str, Any]]:
+    """Returns the sweep's folder and its results."""
+    base = config.base
+    store = output_store(base.out, "sweep", bool(base.resume))
+    check_baselines(base)
+    if not base.resume:
+        first_weights(base)
+    trials = Trials(config, Ledger(store.path, options=config.options), store)
+    tried = trials.check_space()
+    with writing_to(store, trials.plan), baselines_ahead(base, trials.plan):
+        if base.resume:
+            trials.ledger = Ledger.load(store.path)
+        _begin(trials)
+        agenda = AGENDAS[config.settings.scheduler](trials)
+        if not agenda.is_over:
+            with resumable("sweep", store):
+                run_agenda(agenda, tried)
+        results = _conclude(trials)
+    say(f"Report: {store.name(REPORT)}")
+    return store.path, results

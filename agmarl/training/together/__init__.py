@@ -1,0 +1,1 @@
+"""Several runs side by side on Ray Tune. Workers only compute: the driver writes every file."""
