@@ -16,7 +16,7 @@ from agmarl.cluster.choice import Policy
 from agmarl.composition import Recipe, key_of
 from agmarl.config import Count, Natural, instantiate, parse
 from agmarl.decision.goal import Goal
-from agmarl.decision.settings import Level
+from agmarl.decision.settings import HINT, Level
 from agmarl.errors import InputError
 from agmarl.evaluation import tuned
 from agmarl.evaluation.comparison import Comparison, compare
@@ -76,7 +76,8 @@ def load_scenario(data: dict[str, Any]) -> Scenario:
             absolute = [str(Path(path).expanduser().absolute()) for path in paths]
             data[key] = absolute[0] if isinstance(given, str) else absolute
             setattr(scenario, key, data[key])
-    scenario.episode(0, Split.VALIDATION)
+    for split in (Split.VALIDATION, Split.TEST):
+        scenario.episode(0, split)
     return scenario
 
 
@@ -144,7 +145,8 @@ def _in_order(name: str, order: list[str], goal: Goal | None) -> Policy:
     bundle = load_bundle(name)
     levels = bundle.manifest.decision.levels
     for key, level in levels.items():
-        levels[key] = replace(level, order=parse(Level, {"order": order}, "order").order)
+        stages = order if HINT in order else [HINT, *order]  # the baselines follow hints too
+        levels[key] = replace(level, order=parse(Level, {"order": stages}, "order").order)
     return LearnedPolicy(bundle, asdict(goal) if goal else None)
 
 
@@ -154,12 +156,17 @@ def evaluate(config: EvaluateConfig) -> tuple[Path, dict[str, Any]]:
     check_unused(folder)
     goal = config.goal if config.follow_goal else None
     policies = load_policies(config.policies, goal)
-    for name, policy in policies.items():
-        if config.order and isinstance(policy, LearnedPolicy):
-            policies[name] = _in_order(name, config.order, goal)
+    bundles = [name for name, policy in policies.items() if isinstance(policy, LearnedPolicy)]
+    if config.order and not bundles:
+        raise InputError("order: only a trained policy has one; add a bundle to `policies`")
+    for name in bundles if config.order else ():
+        policies[name] = _in_order(name, config.order, goal)
     scenario = load_scenario(config.scenario)
     for note in scenario.notes():
         say(f"Note: {note}")
+    for name in bundles:
+        if (own := load_bundle(name).manifest.waiting) != scenario.waiting:
+            say(f"Note: {name} would be served with {own}, and is measured with scenario.waiting")
     with claimed(folder):
         split = Split[config.split.upper()]
         comparison = run_comparison(

@@ -14,6 +14,7 @@ from agmarl.sim.metrics import METRICS
 
 RESULTS = "results.json"
 _MOST_TENANTS = 30
+_FEWEST_EPISODES = 5  # for an interval that means something
 
 
 def _means(results: dict[str, Any]) -> Section:
@@ -47,9 +48,9 @@ def _differences(results: dict[str, Any]) -> Section:
             difference = results["differences"][first][other][metric]
             mean, _, interval = percent_change(difference, policies[other][metric]).partition(" ")
             better = difference["low"] > 0 if METRICS[metric].higher_is_better else difference["high"] < 0
-            cells.append(Cell(mean, interval, better))
+            cells.append(Cell(mean, interval, better and len(results["seeds"]) >= _FEWEST_EPISODES))
         rows.append([Cell(metric), *cells])
-    text = f"The change on the same episodes, with its 95% interval. Green: {first} is better beyond doubt."
+    text = f"The change on the same episodes, with its 95% interval. Green: all of it favours {first}."
     return Section(f"{first} against each other policy", text, ["", *others], rows)
 
 

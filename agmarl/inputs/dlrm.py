@@ -42,24 +42,30 @@ def _amount(row: Row, column: int, empty: float | None = None, least: float = 0)
     return value
 
 
+def _name(row: Row, column: int) -> str:
+    if not row.text(column):
+        raise row.error(column, "the cell is empty; name the application")
+    return row.text(column)
+
+
 def read_dlrm(path: str | Path) -> DlrmTrace:
     table = read_table(path, _COLUMNS)
     name, role, cpu, memory, gpu, limit, created, deleted = (table.require(each) for each in _COLUMNS)
     applications: dict[tuple[str, str], int] = {}
     rows = [
         (
-            applications.setdefault((row.text(name), row.text(role)), len(applications)),
+            applications.setdefault((_name(row, name), row.text(role)), len(applications)),
             _amount(row, cpu) * MILLI,
             _amount(row, memory) * GIB,
             _amount(row, gpu) * MILLI,
             max(_amount(row, limit, empty=0, least=-1), 0),
-            _amount(row, created, empty=0),
-            _amount(row, deleted, empty=np.inf),
+            start := _amount(row, created, empty=0),
+            _amount(row, deleted, empty=np.inf, least=start),
         )
         for row in table.rows()
     ]
     values = np.array(rows, float).reshape(-1, 7)
-    values = values[values[:, 6] > values[:, 5]]  # a few were deleted the moment they were created
+    values = values[values[:, 6] > values[:, 5]]  # the trace has a few that were deleted as they were created
     if not len(values):
         raise table.error("has no instance that ever ran")
     whole = values[:, :5].round().astype(np.int64)

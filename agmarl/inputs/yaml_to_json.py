@@ -31,7 +31,7 @@ class _Stream:
     def __init__(self, data: bytearray) -> None:
         self._rest = memoryview(data)
 
-    def read(self, size: int) -> bytes:
+    def read(self, size: int = 2**16) -> bytes:
         piece, self._rest = self._rest[:size], self._rest[size:]
         return bytes(piece)
 

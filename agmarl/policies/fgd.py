@@ -105,7 +105,7 @@ class FragmentationGradientDescent(Policy):
     def choose(self, view: View) -> Choice:
         nodes, candidates = view.nodes, hinted_nodes(view)
         node, device = np.zeros((2, len(candidates)), np.int64)
-        for b in np.flatnonzero(view.cluster.active):
+        for b in np.flatnonzero(view.cluster.active).tolist():
             cpu_free = nodes.allocatable[b, :, CPU] - nodes.requested[b, :, CPU]
             states = np.column_stack([cpu_free, nodes.gpu_model[b], nodes.gpu_free[b]])
             request = view.pod.request[b]

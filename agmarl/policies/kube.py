@@ -76,7 +76,7 @@ def kube_scores(view: View, most_allocated: bool) -> np.ndarray:
             if spreads
             else scores[b]
         )
-        for n in range(scores.shape[1]):
+        for n in range(pod.feasible.shape[1]):
             if pod.feasible[b, n]:
                 scores[b, n] = (
                     _SPREAD_WEIGHT * spread[n] + _fit(shown, b, n, most_allocated) + _balance(shown, b, n)

@@ -34,7 +34,10 @@ def load_policy(name: str | Path, goal: Mapping[str, float] | None = None) -> Po
     if name in BASELINES:
         return BASELINES[name]()
     if name.startswith(CLASS_PREFIX):
-        return locate(name.removeprefix(CLASS_PREFIX), "policy")()
+        kind = locate(name.removeprefix(CLASS_PREFIX), "policy")
+        if not (isinstance(kind, type) and issubclass(kind, Policy)):
+            raise InputError(f"{name}: must name a subclass of agmarl.cluster.choice.Policy")
+        return kind()
     if find_bundle(name) or Path(name).exists():
         return LearnedPolicy(load_bundle(name), goal)
     if name == TUNED:

@@ -8,7 +8,7 @@ from agmarl.sim.nodes import accepts, attach, choose_devices, detach, refresh, s
 from agmarl.sim.penalty import DRAIN_WEIGHT
 from agmarl.sim.pods import charge_disruption, evict, lose
 from agmarl.sim.queue import move, wake_for
-from agmarl.sim.state import BOOTING, NONE, PARKED, RUNNING, STOPPED, Cluster
+from agmarl.sim.state import BOOTING, NONE, PARKED, RUNNING, STOPPED, Cluster, as_int
 from agmarl.sim.structures import set_timer
 
 _BETWEEN_DRAINS = 60.0  # seconds
@@ -45,7 +45,7 @@ def request_nodes(c: Cluster) -> None:
     """Try again for all parked pods, if a node has become available since they were parked."""
     own = c.own[0]
     for position in range(c.queue_lengths[PARKED] if own.capacity_freed else 0):
-        request_node(c, np.int64(c.queues[PARKED, position]))
+        request_node(c, as_int(c.queues[PARKED, position]))
     own.capacity_freed = False
 
 
@@ -54,7 +54,7 @@ def switch(c: Cluster, n: int, state: int) -> None:
     """Make a settled node without pods RUNNING or STOPPED."""
     if c.nodes[n].state == BOOTING:
         for position in range(c.queue_lengths[PARKED] - 1, -1, -1):
-            p = np.int64(c.queues[PARKED, position])
+            p = as_int(c.queues[PARKED, position])
             if c.pods[p].promise == n:
                 move(c, p, c.pods[p].state)  # drops the promise
     c.nodes[n].state = state
@@ -67,7 +67,7 @@ def switch(c: Cluster, n: int, state: int) -> None:
 def stop(c: Cluster, n: int, gracefully: bool) -> None:
     settle(c, n)
     while c.nodes[n].first_pod != NONE:
-        p = np.int64(c.nodes[n].first_pod)
+        p = as_int(c.nodes[n].first_pod)
         if gracefully:
             charge_disruption(c, p, n, DRAIN_WEIGHT)
             evict(c, p)
@@ -75,7 +75,7 @@ def stop(c: Cluster, n: int, gracefully: bool) -> None:
             evict(c, p)
         else:
             lose(c, p)
-    switch(c, n, np.int64(STOPPED))
+    switch(c, n, as_int(STOPPED))
 
 
 @kernel
@@ -84,7 +84,7 @@ def _pods_fit_elsewhere(c: Cluster, n: int) -> bool:
     moved = 0
     trail = c.lost[c.own[0].lost_count :, 0]  # unused room: these pods are placed, so they are not lost
     while c.nodes[n].first_pod != NONE:
-        p, target = np.int64(c.nodes[n].first_pod), 0
+        p, target = as_int(c.nodes[n].first_pod), 0
         while target < len(c.nodes) and not (
             target != n and c.nodes[target].state == RUNNING and accepts(c, p, target)
         ):
@@ -94,10 +94,10 @@ def _pods_fit_elsewhere(c: Cluster, n: int) -> bool:
         c.pods[p].trial_devices, trail[moved] = c.pods[p].devices, p
         moved += 1
         detach(c, p)
-        attach(c, p, target, choose_devices(c, p, target, np.int64(ANY_DEVICE)))
+        attach(c, p, target, choose_devices(c, p, target, as_int(ANY_DEVICE)))
     all_fit = c.nodes[n].first_pod == NONE
     for index in range(moved - 1, -1, -1):
-        p = np.int64(trail[index])
+        p = as_int(trail[index])
         detach(c, p)
         attach(c, p, n, c.pods[p].trial_devices)
     return all_fit
@@ -121,7 +121,7 @@ def scale_down(c: Cluster) -> None:
             if drained or _drainable_at(c, n) > own.now or (c.nodes[n].residents == 0) != empty:
                 continue
             if running > 1 and _pods_fit_elsewhere(c, n):
-                stop(c, n, np.bool_(True))
+                stop(c, n, True)
                 running, drained = running - 1, not empty
             else:
                 c.nodes[n].recheck_at = own.now + _RECHECK

@@ -11,7 +11,19 @@ from agmarl.sim.faults import strike
 from agmarl.sim.nodes import accepts, has_room, refresh, settle
 from agmarl.sim.pods import charge_losses, finish, start
 from agmarl.sim.queue import count_pending, move, next_ready, park, service_end, wake_for
-from agmarl.sim.state import BOOTING, NONE, PLACED, READY, RUNNING, SLEEPING, WITHDRAWN, Cluster, Report
+from agmarl.sim.sampling import sample_until
+from agmarl.sim.state import (
+    BOOTING,
+    NONE,
+    PLACED,
+    READY,
+    RUNNING,
+    SLEEPING,
+    WITHDRAWN,
+    Cluster,
+    Report,
+    as_int,
+)
 from agmarl.sim.structures import NEXT, next_owner
 
 _ROUNDING = 1e-4  # seconds of work that count as done
@@ -19,13 +31,13 @@ _ROUNDING = 1e-4  # seconds of work that count as done
 
 @kernel
 def _arrive(c: Cluster, p: int) -> None:
-    count_pending(c, p, np.int64(1))
-    n = np.int64(c.pods[p].first_node)
+    count_pending(c, p, as_int(1))
+    n = as_int(c.pods[p].first_node)
     # A pod that already runs stays, whatever taints and cordons came later.
     if n != NONE and c.nodes[n].state == RUNNING and has_room(c, p, n):
-        start(c, p, n, np.int64(ANY_DEVICE))
+        start(c, p, n, as_int(ANY_DEVICE))
     else:
-        move(c, p, np.int64(READY))
+        move(c, p, as_int(READY))
 
 
 @kernel
@@ -33,11 +45,11 @@ def _node_timer(c: Cluster, n: int) -> None:
     node = c.nodes[n]
     settle(c, n)
     if node.state == BOOTING:
-        switch(c, n, np.int64(RUNNING))
+        switch(c, n, as_int(RUNNING))
         return
-    p = np.int64(node.first_pod)
+    p = as_int(node.first_pod)
     while p != NONE:
-        following = np.int64(c.node_links[p, NEXT])
+        following = as_int(c.node_links[p, NEXT])
         if c.pods[p].job and c.pods[p].done_at <= node.clock + _ROUNDING:
             finish(c, p)
         p = following
@@ -47,17 +59,17 @@ def _node_timer(c: Cluster, n: int) -> None:
 
 @kernel
 def _pod_timer(c: Cluster, p: int) -> None:
-    n = np.int64(c.pods[p].node)
+    n = as_int(c.pods[p].node)
     if c.pods[p].state == PLACED:
         settle(c, n)
         finish(c, p)
         refresh(c, n)
         wake_for(c, n)
     elif service_end(c, p) > c.own[0].now:
-        move(c, p, np.int64(READY))
+        move(c, p, as_int(READY))
     else:
-        count_pending(c, p, np.int64(-1))
-        move(c, p, np.int64(WITHDRAWN))
+        count_pending(c, p, as_int(-1))
+        move(c, p, as_int(WITHDRAWN))
 
 
 @kernel
@@ -69,6 +81,7 @@ def _pass_time(c: Cluster) -> None:
         until = min(until, c.pods[own.next_pod].arrival)
     if own.next_event < len(c.events):
         until = min(until, c.events[own.next_event].time)
+    sample_until(c, until)
     seconds = max(until - own.now, 0.0)
     c.unreported[-1, DISRUPTION] += c.scales[DISRUPTION] * own.team_risk * seconds
     c.unreported[-1, LATENCY] += c.scales[LATENCY] * own.pending * seconds
@@ -168,7 +181,7 @@ def apply(c: Cluster, n: int, device: int) -> None:
         pause = min(own.wait_step, own.wait_limit - pod.held)
         pod.held = min(pod.held + own.wait_step, own.wait_limit)
         pod.retry_at = own.now + pause
-        move(c, p, np.int64(SLEEPING))
+        move(c, p, as_int(SLEEPING))
     else:
         start(c, p, n, device)
         if own.lost_count:

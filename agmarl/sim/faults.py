@@ -9,7 +9,7 @@ from agmarl.sim.nodes import refresh, settle
 from agmarl.sim.penalty import RESTART_WEIGHT
 from agmarl.sim.pods import charge_disruption, relieve_memory, restart
 from agmarl.sim.queue import wake_for
-from agmarl.sim.state import NONE, PLACED, RUNNING, Cluster
+from agmarl.sim.state import NONE, PLACED, RUNNING, Cluster, as_int
 from agmarl.sim.structures import NEXT, chance
 from agmarl.workloads.episode import Event
 
@@ -18,12 +18,12 @@ _SHOWN_UNREADY = 1200.0  # seconds until the autoscaler deletes a lost node
 
 @kernel
 def _glitch(c: Cluster, n: int, probability: float, occasion: int) -> None:
-    p = np.int64(c.nodes[n].first_pod)
+    p = as_int(c.nodes[n].first_pod)
     while p != NONE:
         if chance(c.own[0].key + 1, p, occasion) < probability:
             charge_disruption(c, p, n, RESTART_WEIGHT * (not c.own[0].charges_risk))
             restart(c, p)
-        p = np.int64(c.node_links[p, NEXT])
+        p = as_int(c.node_links[p, NEXT])
 
 
 @kernel
@@ -31,7 +31,7 @@ def _strike_pod(c: Cluster, kind: int, p: int, amount: float) -> None:
     pod = c.pods[p]
     if pod.state != PLACED:
         return
-    n = np.int64(pod.node)
+    n = as_int(pod.node)
     settle(c, n)
     if kind == Event.CRASH:
         restart(c, p)
@@ -45,7 +45,7 @@ def _strike_pod(c: Cluster, kind: int, p: int, amount: float) -> None:
 @kernel
 def strike(c: Cluster, index: int) -> None:
     own, event = c.own[0], c.events[index]
-    kind, n = np.int64(event.kind), np.int64(event.target)
+    kind, n = as_int(event.kind), as_int(event.target)
     if kind >= Event.CRASH:
         _strike_pod(c, kind, n, event.amount)
         return
@@ -63,7 +63,7 @@ def strike(c: Cluster, index: int) -> None:
         if node.outages == 0:
             # A node that is still listed comes back by itself. A deleted one waits for the autoscaler.
             if node.unready_until > own.now or not own.autoscaling:
-                switch(c, n, np.int64(RUNNING))
+                switch(c, n, as_int(RUNNING))
             node.unready_until = 0.0
     elif kind == Event.TAINT:
         node.taints += 1

@@ -1,12 +1,10 @@
 """What the Kubernetes API would show of a simulated cluster."""
 
-import numpy as np
-
 from agmarl.cluster.resources import BASE_RESOURCES
 from agmarl.cluster.view import NodeView, View
 from agmarl.compiled import kernel
 from agmarl.sim.pods import expected_lifetime, known_finished
-from agmarl.sim.state import NONE, RUNNING, Cluster
+from agmarl.sim.state import NONE, RUNNING, Cluster, as_int
 from agmarl.sim.structures import NEXT, chance
 
 
@@ -49,7 +47,7 @@ def _show_pod(c: Cluster, p: int, view: View, b: int) -> None:
     shown.tenant_share[b] = share * len(c.tenants) / tenant.weight
     shown.held[b] = pod.held / own.wait_limit if own.wait_limit > 0 else 0.0
     shown.may_wait[b] = not pod.critical and pod.held < own.wait_limit
-    view.cluster.luck[b] = chance(own.key, p, np.int64(pod.offers))
+    view.cluster.luck[b] = chance(own.key, p, as_int(pod.offers))
 
 
 @kernel

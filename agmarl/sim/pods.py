@@ -10,7 +10,7 @@ from agmarl.sim.nodes import attach, choose_devices, detach, refresh, settle
 from agmarl.sim.penalty import CRITICAL_FACTOR, LOSS_WEIGHT, MAJORITY_FACTOR
 from agmarl.sim.queue import count_pending, move
 from agmarl.sim.risk import shed_risk, take_risk
-from agmarl.sim.state import FINISHED, NONE, PLACED, SLEEPING, Cluster
+from agmarl.sim.state import FINISHED, NONE, PLACED, SLEEPING, Cluster, as_int
 from agmarl.sim.structures import NEXT, link, unlink
 
 _CHECKPOINT = 600.0  # seconds of work between a job's checkpoints
@@ -139,7 +139,7 @@ def lose(c: Cluster, p: int) -> None:
 def charge_losses(c: Cluster) -> None:
     own = c.own[0]
     for index in range(own.lost_count):
-        p, n = np.int64(c.lost[index, 0]), np.int64(c.lost[index, 1])
+        p, n = as_int(c.lost[index, 0]), as_int(c.lost[index, 1])
         application = c.applications[c.pods[p].application]
         majority = not c.pods[p].job and application.lost > application.running
         charge_disruption(c, p, n, LOSS_WEIGHT * (MAJORITY_FACTOR if majority else 1.0))
@@ -153,13 +153,13 @@ def relieve_memory(c: Cluster, n: int) -> None:
     """As the kubelet does, evict pods that use more than they requested: low priority, then high excess."""
     node = c.nodes[n]
     while node.memory_usage + c.daemons[n, MEMORY] > c.allocatable[n, MEMORY]:
-        worst, p = (np.inf, 0.0, NONE), np.int64(node.first_pod)
+        worst, p = (np.inf, 0.0, NONE), as_int(node.first_pod)
         while p != NONE:
             excess = c.pods[p].memory_usage - c.requests[p, MEMORY]
             rank = (1.0 * c.pods[p].priority, -excess, p)
             if excess > 0 and rank < worst:
                 worst = rank
-            p = np.int64(c.node_links[p, NEXT])
+            p = as_int(c.node_links[p, NEXT])
         victim = worst[2]
         if victim == NONE:
             return

@@ -5,7 +5,7 @@ import numpy as np
 from agmarl.cluster.choice import QueueOrder
 from agmarl.compiled import kernel
 from agmarl.sim.nodes import accepts
-from agmarl.sim.state import NONE, PARKED, PLACED, READY, RUNNING, SLEEPING, Cluster
+from agmarl.sim.state import NONE, PARKED, PLACED, READY, RUNNING, SLEEPING, Cluster, as_int
 from agmarl.sim.structures import set_timer
 
 # kube-scheduler's, in seconds.
@@ -65,7 +65,7 @@ def wake_for(c: Cluster, n: int) -> None:
     if c.nodes[n].state != RUNNING:
         return
     for position in range(c.queue_lengths[PARKED] - 1, -1, -1):
-        p = np.int64(c.queues[PARKED, position])
+        p = as_int(c.queues[PARKED, position])
         if accepts(c, p, n):
             move(c, p, SLEEPING if c.pods[p].retry_at > c.own[0].now else READY)
 
@@ -75,7 +75,7 @@ def next_ready(c: Cluster) -> int:
     """The first pod in the queue's order, or NONE. Pods are numbered in order of arrival."""
     order, best = c.own[0].queue_order, (np.inf, 0, NONE)
     for position in range(c.queue_lengths[READY]):
-        p = np.int64(c.queues[READY, position])
+        p = as_int(c.queues[READY, position])
         pod, share = c.pods[p], 0.0
         if order == QueueOrder.DOMINANT_SHARE:
             held = c.tenant_requests[pod.tenant]

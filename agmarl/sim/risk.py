@@ -4,11 +4,9 @@ One outage costs as much as hundreds of good placements save, and would drown wh
 weighted disruptions per second.
 """
 
-import numpy as np
-
 from agmarl.compiled import kernel
 from agmarl.sim.penalty import CRITICAL_FACTOR, LOSS_WEIGHT, MAJORITY_FACTOR
-from agmarl.sim.state import NONE, Cluster
+from agmarl.sim.state import NONE, Cluster, as_int
 from agmarl.sim.structures import NEXT
 
 _NODE, _RACK, _ZONE = range(3)
@@ -54,7 +52,7 @@ def _update_surcharge(c: Cluster, p: int) -> float:
     """Work out again what majority losses add to the risk of this pod's application. Returns the change."""
     pod, application, surcharge = c.pods[p], c.applications[c.pods[p].application], 0.0
     for level in range(0 if pod.job else 3):
-        surcharge += (MAJORITY_FACTOR - 1) * _majority_risk(c, np.int64(application.first_pod), level)
+        surcharge += (MAJORITY_FACTOR - 1) * _majority_risk(c, as_int(application.first_pod), level)
     change = surcharge * _weight(c, p) - application.surcharge
     application.surcharge += change
     return change
@@ -66,7 +64,7 @@ def take_risk(c: Cluster, p: int) -> None:
     pod = c.pods[p]
     pod.risk = pod.surcharge = _update_surcharge(c, p)
     for level in range(3):
-        pod.risk += _weight(c, p) * _outage_rate(c, np.int64(pod.node), level)
+        pod.risk += _weight(c, p) * _outage_rate(c, as_int(pod.node), level)
 
 
 @kernel

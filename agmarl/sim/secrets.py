@@ -11,7 +11,7 @@ from agmarl.decision.goal import DISRUPTION, THROUGHPUT, UTILIZATION
 from agmarl.decision.scaling import squash, store
 from agmarl.sim.penalty import CRITICAL_FACTOR
 from agmarl.sim.queue import service_end
-from agmarl.sim.state import BOOTING, NONE, RUNNING, STOPPED, Cluster
+from agmarl.sim.state import BOOTING, NONE, RUNNING, STOPPED, Cluster, as_int
 from agmarl.sim.structures import NEXT
 
 _TYPICAL_PODS = 10.0  # on a node; brings amounts near 1
@@ -74,7 +74,7 @@ def _sum_stakes(c: Cluster, n: int, reach: float) -> None:
     own, node = c.own[0], c.nodes[n]
     node.load_end = node.risk_end = node.glitched = node.glitched_end = 0.0
     node.busy_until = node.stakes_at = own.now
-    p = np.int64(node.first_pod)
+    p = as_int(node.first_pod)
     while p != NONE:
         pod, left = c.pods[p], _time_left(c, p)
         end = math.exp(-left / reach)
@@ -85,7 +85,7 @@ def _sum_stakes(c: Cluster, n: int, reach: float) -> None:
             weight = CRITICAL_FACTOR if pod.critical else 1.0
             node.glitched += weight
             node.glitched_end += weight * max(end, math.exp((own.now - node.degraded_until) / reach))
-        p = np.int64(c.node_links[p, NEXT])
+        p = as_int(c.node_links[p, NEXT])
     node.stakes_known = True
 
 

@@ -1,6 +1,7 @@
 """One simulated cluster, as records and arrays that compiled code changes in place."""
 
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -12,7 +13,11 @@ from agmarl.decision.goal import OBJECTIVES
 from agmarl.sim.penalty import LOSS_WEIGHT, RESTART_WEIGHT, scales
 from agmarl.workloads.episode import NODE_FIELDS, POD_FIELDS, Episode, Hazards
 
+# Numba compiles a function again for each type of integer that it is given, constants included.
+as_int = cast(Callable[[Any], int], np.int64)
+
 NONE = -1
+SAMPLES = 192  # of the cluster's load, evenly over the episode
 STOPPED, BOOTING, RUNNING = range(3)
 # A pod. READY and PARKED also index `Cluster.queues`. A PARKED pod fits nowhere; a SLEEPING one has a timer.
 READY, PARKED, SLEEPING, UNBORN, PLACED, FINISHED, WITHDRAWN = range(7)
@@ -28,7 +33,7 @@ CLUSTER = _record(
     f8="""now horizon wait_limit wait_step boot drain_below drain_after cooldown next_scan last_scale_up
     least_price least_watts pending_size placed_size unfairness disruptions lost_seconds mean_pods
     node_hazard spot_hazard rack_hazard zone_hazard degraded_risk team_risk""",
-    i8="""key queue_order next_pod next_event deciding decisions pending lost_count""",
+    i8="""key queue_order next_pod next_event next_sample deciding decisions pending lost_count""",
     b1="autoscaling draining hides_history capacity_freed charges_risk",
 )
 NODE = _record(
@@ -83,6 +88,9 @@ class Cluster(NamedTuple):
     rates: np.ndarray  # [N, objectives]: penalty per second
     unreported: np.ndarray  # [N + 1, objectives]: penalty since the last decision; the last row is the team's
     penalty: np.ndarray  # [objectives]: all that was reported
+    load_samples: np.ndarray  # [SAMPLES, N]: the share of a node's fullest resource; NaN unless it runs
+    pending_samples: np.ndarray  # [SAMPLES]
+    drains: np.ndarray  # [periods, 2]: the end of a stressed period, and the first empty queue from then on
 
 
 class Report(NamedTuple):
@@ -190,4 +198,9 @@ def new_cluster(episode: Episode, order: QueueOrder, charge_risk: bool = False) 
         rates=np.zeros((node_count, len(OBJECTIVES))),
         unreported=np.zeros((node_count + 1, len(OBJECTIVES))),
         penalty=np.zeros(len(OBJECTIVES)),
+        load_samples=np.full((SAMPLES, node_count), np.nan, np.float32),
+        pending_samples=np.zeros(SAMPLES),
+        drains=np.array(
+            [(end, episode.horizon) for _, end in episode.stressed if end < episode.horizon]
+        ).reshape(-1, 2),
     )

@@ -1,12 +1,14 @@
 """Generated nodes: pools of equal machines, spread over racks and zones."""
 
 from dataclasses import dataclass
+from typing import Annotated
 
 import numpy as np
+from msgspec import Meta
 
 from agmarl.cluster.objects import GIB, MILLI, Node, NodeRules, Taint, Toleration
 from agmarl.cluster.resources import PODS, list_prices
-from agmarl.config import Count, Natural, NonNegative, Positive
+from agmarl.config import Count, NonNegative, Positive
 from agmarl.workloads.episode import Episode
 
 POOL_LABEL = "agmarl.io/pool"
@@ -21,7 +23,7 @@ class Pool:
     price: NonNegative  # per hour
     idle_watts: NonNegative
     peak_watts: NonNegative
-    gpus: Natural = 0
+    gpus: Annotated[int, Meta(ge=0, le=64)] = 0  # a pod's devices are the bits of one number
     pod_limit: Count = 110
     spot: bool = False
     dedicated: bool = False  # tainted, for pods that select this pool

@@ -13,7 +13,7 @@ from agmarl.workloads.catalog import Catalog
 from agmarl.workloads.episode import DAY, HOUR, Episode, Event, events, in_time_order
 from agmarl.workloads.faults import Faults
 from agmarl.workloads.fleet import Fleet, pool_rules
-from agmarl.workloads.scenario import Scenario, Split, draw_key
+from agmarl.workloads.scenario import Hours, Scenario, Split, draw_key
 from agmarl.workloads.timing import TICK, daily_cycle, tick_times
 
 _MOST_ONE_PER_NODE = 4
@@ -48,7 +48,7 @@ class Phase:
 
 @dataclass(kw_only=True)
 class GeneratedScenario(Scenario):
-    hours: Positive
+    hours: Hours
     fleet: Fleet
     load: Range  # mean CPU requests over the CPU of all nodes; each episode draws one
     job_share: Share  # of those requests
@@ -95,7 +95,8 @@ class GeneratedScenario(Scenario):
         if self.ramp:
             peak = times[self._ramp(times) == max(self.ramp)]
             periods += [(float(peak[0]), float(peak[-1] + TICK))] if len(peak) else []
-        return ((times[:, None] >= starts) & (times[:, None] < starts + length)).any(axis=1), periods
+        inside = (times[:, None] >= starts) & (times[:, None] < starts + length)
+        return inside.sum(axis=1) > 0, periods
 
     def _ramp(self, times: np.ndarray) -> np.ndarray:
         factors = np.array(self.ramp or [1.0])
@@ -155,7 +156,7 @@ class GeneratedScenario(Scenario):
         pools = [
             pool
             for pool, wanted in cores.items()
-            for _ in range(max(self.services.count(wanted), wanted > 0))
+            for _ in range(max(self.services.count(wanted), int(wanted > 0)))
         ]
         services = self.services.templates(rng, len(pools), False, self.waiting.critical_priority)
         replicas = log_uniform(rng, self.services.replicas, len(pools))

@@ -13,6 +13,8 @@ from agmarl.workloads.scenario import Split
 from agmarl.workloads.snapshot import FileScenario
 from agmarl.workloads.timeline import holdout_note, timeline_episode
 
+_INTERVALS = "every test episode is the same recording, so the intervals cover only how ties are broken"
+
 
 @dataclass(kw_only=True)
 class ReplayScenario(FileScenario):
@@ -36,7 +38,7 @@ class ReplayScenario(FileScenario):
         return Snapshot(nodes=list(nodes.values()), pods=[*pods, *daemons.values()])
 
     def notes(self) -> list[str]:
-        return self._recording.notes + holdout_note(self.holdout)
+        return self._recording.notes + self.misfits() + holdout_note(self.holdout) + [_INTERVALS]
 
     def draw(self, rng: np.random.Generator, split: Split) -> Episode:
         length = self._recording.length + 1  # what happens in the last moment belongs to it

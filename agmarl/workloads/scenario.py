@@ -3,15 +3,19 @@
 from dataclasses import dataclass, field
 from enum import IntEnum
 from pathlib import Path
-from typing import ClassVar
+from typing import Annotated, ClassVar
 
 import numpy as np
+from msgspec import Meta
 
 from agmarl.cluster.waiting import Waiting
 from agmarl.config import Count, Positive
 from agmarl.files import sha256
 from agmarl.inputs.settings import Settings
 from agmarl.workloads.episode import Autoscaler, Episode
+
+MOST_HOURS = 24 * 400
+Hours = Annotated[float, Meta(gt=0, le=MOST_HOURS)]
 
 
 class Split(IntEnum):

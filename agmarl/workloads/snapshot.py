@@ -16,7 +16,7 @@ from agmarl.inputs.reader import read_snapshot
 from agmarl.workloads.catalog import Catalog
 from agmarl.workloads.episode import DAY, FOREVER, HOUR, Episode
 from agmarl.workloads.faults import Faults
-from agmarl.workloads.scenario import Scenario, Split, draw_key
+from agmarl.workloads.scenario import MOST_HOURS, Hours, Scenario, Split, draw_key
 from agmarl.workloads.timeline import holdout_note, timeline_episode
 from agmarl.workloads.timing import daily_cycle, poisson, replica_spans, tick_times
 
@@ -53,13 +53,31 @@ class FileScenario(Scenario):
         catalog.pods["cpu_usage"] *= self.cpu_usage
         return catalog
 
+    def misfits(self) -> list[str]:
+        """Notes on pods that cannot run as the files have them."""
+        catalog = self.catalog
+        room = catalog.allocatable - catalog.daemons
+        shapes, shape = np.unique(
+            np.column_stack([catalog.pods["rule"], catalog.requests]), axis=0, return_inverse=True
+        )
+        fits = np.array(
+            [(catalog.allowed[rule] & (room >= sizes).all(axis=1)).any() for rule, *sizes in shapes]
+        )
+        hosts = np.array([catalog.slots.get(pod.node or "", -1) for pod in catalog.templates])
+        np.subtract.at(room, hosts[hosts >= 0], catalog.requests[hosts >= 0])
+        counts = {
+            "pods that fit on no node, and count as waiting under every policy": (~fits[shape]).sum(),
+            "nodes over capacity, whose extra pods start as pending": (room < 0).any(axis=1).sum(),
+        }
+        return [f"{what}: {count:,}" for what, count in counts.items() if count]
+
     def size(self, split: Split) -> tuple[int, int]:
         return len(self.catalog.nodes), max(node.gpus for node in self.catalog.node_objects)
 
 
 @dataclass(kw_only=True)
 class SnapshotScenario(FileScenario):
-    hours: Positive
+    hours: Hours
     load: Positive  # a factor on each application's pods
     daily_swing: Share
     rollouts: NonNegative  # per service and day
@@ -82,23 +100,35 @@ class SnapshotScenario(FileScenario):
 
     @cached_property
     def _timeline_length(self) -> float:
-        """0 unless the pods come with their arrivals."""
+        """0 unless the pods come with their arrivals. Pods that outlast the last arrival get `hours` more."""
         pods = self.catalog.templates
+        if all(pod.arrival is None for pod in pods):
+            return 0.0
         last = max(pod.arrival or 0.0 for pod in pods)
-        return last and max(last + HOUR, *((pod.arrival or 0.0) + (pod.duration or 0.0) for pod in pods))
+        if last > MOST_HOURS * HOUR:
+            raise InputError(
+                f"{', '.join(self.files)}: the arrivals span {last / DAY:,.0f} days; are they in seconds?"
+            )
+        ends = ((pod.arrival or 0.0) + (FOREVER if pod.duration is None else pod.duration) for pod in pods)
+        return min(max(last + HOUR, *ends), last + self.hours * HOUR)
 
     def notes(self) -> list[str]:
-        assumed = (
+        assumed = [
             f"the files have no arrivals, so replicas swing by {self.daily_swing:.0%} over the day, services "
             f"roll out {self.rollouts:g} times a day, and jobs recur; `agmarl record` measures these instead"
-        )
-        return self._snapshot.notes + (holdout_note(self.holdout) if self._timeline_length else [assumed])
+        ]
+        if self._timeline_length:
+            unused = (
+                "the pods have arrivals, so scenario.load, daily_swing, rollouts and job_hours are not used"
+            )
+            assumed = [unused, *holdout_note(self.holdout)]
+        return self._snapshot.notes + self.misfits() + assumed
 
     @cached_property
     def _services(self) -> list[list[int]]:
         """The templates of each application that is no job."""
         members = defaultdict(list)
-        for row in np.flatnonzero(~self.catalog.pods["job"]):
+        for row in np.flatnonzero(~self.catalog.pods["job"]).tolist():
             members[self.catalog.pods["application"][row]].append(row)
         return list(members.values())
 
@@ -120,7 +150,7 @@ class SnapshotScenario(FileScenario):
 
     def _service_pods(self, rng: np.random.Generator, demand: np.ndarray) -> tuple[np.ndarray, ...]:
         counts = np.array([len(members) for members in self._services], np.int64)
-        wanted = np.maximum(np.rint(counts[:, None] * demand), 1).astype(np.int64)
+        wanted = (counts[:, None] * demand + rng.random((len(counts), 1))).astype(np.int64)
         service, replica, arrival, duration = replica_spans(rng, wanted, np.full(len(counts), self.rollouts))
         members = np.array([row for rows in self._services for row in rows], np.int64)
         return members[(counts.cumsum() - counts)[service] + replica % counts[service]], arrival, duration

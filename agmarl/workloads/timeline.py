@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from agmarl.errors import InputError
 from agmarl.workloads.catalog import Catalog
 from agmarl.workloads.episode import FOREVER, Episode
 from agmarl.workloads.scenario import Split, draw_key
@@ -29,6 +30,10 @@ def timeline_episode(
     duration = np.array([FOREVER if pod.duration is None else pod.duration for pod in catalog.templates])
     duration -= np.maximum(start - arrival, 0)
     rows = np.flatnonzero((arrival < end) & (duration >= 0))
+    if not len(rows):
+        raise InputError(
+            f"scenario.holdout: {holdout:g} leaves no pod for the {split.name.lower()} episodes; change it"
+        )
     arrival = np.maximum(arrival[rows] - start, 0)
     if split != Split.TEST:
         later = np.flatnonzero(arrival > 0)

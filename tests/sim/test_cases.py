@@ -242,3 +242,11 @@ def test_the_risk_that_training_charges_is_the_expected_disruption():
     # Each node alone takes one replica. Zone 1 takes two of three, which count threefold, and zone 2 one.
     expected = 3600 * (3 * 1e-4 + 1e-3 + (2 * 3 + 1) * 1e-5)
     assert cluster.penalty[0] / cluster.scales[0] == approx(expected)
+
+
+def test_samples_show_the_time_between_decisions():
+    pods = [pod(name, 3, job=True, duration=900) for name in "ab"]
+    _, cluster = outcome(episode([node("n")], pods, stressed=[(0, 600), (0, 2000)]))
+    assert cluster.load_samples[:, 0].tolist() == [0.75] * 96 + [0] * 96
+    assert cluster.pending_samples.tolist() == [1] * 48 + [0] * 144
+    assert np.diff(cluster.drains).ravel().tolist() == [300, 0]

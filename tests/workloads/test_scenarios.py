@@ -113,6 +113,10 @@ def test_a_snapshot_starts_as_it_was_taken(data_dir):
     first = made.pods[made.pods["first_node"] >= 0]
     assert {made.node_objects[slot].name for slot in first["first_node"]} == {"datagen-1-35"}
     assert len(first) == sum(pod.node is not None for pod in made.templates)
+    half = scenario("scenario=snapshot", f"scenario.files=[{files}]", "scenario.load=0.3").episode(
+        0, Split.TEST
+    )
+    assert len(half.pods) < 0.7 * len(made.pods)
     assert any("not modelled" in note for note in snapshot.notes())
     assert outcome(made, load_policy("bin-pack"))[0]["throughput"] > 0
 
@@ -128,3 +132,19 @@ def test_a_table_with_times_is_replayed_in_tests_and_redrawn_in_training(tmp_pat
         scenario(*given, "scenario.holdout=0.5").episode(0, s).pods for s in (Split.TEST, Split.TRAIN)
     )
     assert train["template"].max() == test["template"].min() == 11  # it runs across the boundary
+
+
+def test_tiny_fleets_and_low_loads_can_be_drawn():
+    small = scenario("scenario.fleet.min_nodes=1", "scenario.fleet.max_nodes=20", "scenario.load=[0.05,0.1]")
+    assert all(len(small.episode(seed, Split.TEST).pods) for seed in range(30))
+
+
+def test_a_snapshot_says_what_cannot_run(tmp_path):
+    (tmp_path / "nodes.csv").write_text("node,cpu,ram\na,4,16\n")
+    (tmp_path / "pods.csv").write_text("pod,cpu,ram,arrival,duration\nbig,9,1,0,600\nlong,1,1,0,999999999\n")
+    snapshot = scenario("scenario=snapshot", f"scenario.files=[{tmp_path}]")
+    made = snapshot.episode(0, Split.TEST)
+    assert (len(made.pods), made.horizon) == (2, 24 * 3600)
+    assert any(
+        note.startswith("pods that fit on no node") and note.endswith(": 1") for note in snapshot.notes()
+    )

@@ -7,6 +7,8 @@ from msgspec import Meta
 
 from agmarl.config import Count, NonNegative, Positive, Share
 from agmarl.envs.arena import Task
+from agmarl.envs.rewards import Reward
+from agmarl.errors import InputError
 from agmarl.training.method import AlgorithmSettings, Method, Plan
 
 if TYPE_CHECKING:
@@ -60,6 +62,8 @@ class MappoSettings(AlgorithmSettings):
         from agmarl.training.mappo.networks import build_critic, build_scorer
 
         build_critic(plan.critic, build_scorer(plan.encoder))
+        if self.through_pettingzoo and type(plan.task.reward).score_targets is not Reward.score_targets:
+            raise InputError("reward: one that reads the scores needs algorithm.env=batched and no wrappers")
         if self.wrappers:
             wrapped_env(plan.task, self.wrappers)
 

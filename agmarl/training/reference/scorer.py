@@ -15,7 +15,8 @@ class ReferenceScorer(nn.Module):
         super().__init__()
         layers = []
         for name in _LAYERS:
-            layer = nn.Linear(*reversed(weights[f"{name}.weight"].shape))
+            outputs, inputs = weights[f"{name}.weight"].shape
+            layer = nn.Linear(inputs, outputs)
             layer.load_state_dict({part: weights[f"{name}.{part}"] for part in ("weight", "bias")})
             layers += [layer, nn.ReLU()]
         self.layers = nn.Sequential(*layers[:-1])
