@@ -104,6 +104,8 @@ def learning_curves(log: Sequence[Mapping[str, Any]]) -> str:
             )
         axis.set_title(title, fontsize=10)
         axis.set_xlabel("thousand decisions", fontsize=8)
+        if keys == ["explained_variance"]:
+            axis.set_ylim(0, 1.02)  # the first iteration's can be far below 0
         if len(keys) > 1:
             axis.legend(fontsize=6, ncols=2, frameon=False)
     for axis in axes[len(panels) :]:

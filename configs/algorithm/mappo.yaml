@@ -15,6 +15,7 @@ gae_lambda: 0.7
 value_lambda: 0.98
 value_share: 0.3
 value_huber: 1.0
+wait_margin: 0.2
 hosting_pay: 0.9
 charge_risk: true
 entropy: 0.003

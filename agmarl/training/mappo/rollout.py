@@ -103,6 +103,8 @@ class Sampler:
         scale = settings.score_scale if settings.score_loss and sight.targets is None else 0.0
         effect = scale * (np.exp(acts.node_odds)[:, :, None] @ acts.scores).sum(axis=(2, 3))
         pods = np.concatenate([sight.pod, arena.sight.pod[None]])
+        waited = acts.winner == WAIT
+        waiting = gains_of_waiting(waited, pods, effect, plain.done) - settings.wait_margin * waited[:-1]
         columns = seen._asdict() | {
             "node_secrets": sight.node_secrets,
             "cluster_secrets": sight.cluster_secrets,
@@ -113,8 +115,7 @@ class Sampler:
             "reward": (np.ones((1, present.shape[2]), np.float32) @ plain.node_reward)[:, :, 0]
             + plain.team_reward,
             "node_advantage": nodes @ (sight.goal[..., None] * CARRIES),
-            "team_advantage": (team * sight.goal).sum(axis=2)
-            + gains_of_waiting(acts.winner == WAIT, pods, effect, plain.done),
+            "team_advantage": (team * sight.goal).sum(axis=2) + waiting.astype(np.float32),
             "node_return": node_errors + acts.node_value[:-1],
             "team_return": team_errors + acts.team_value[:-1],
         }

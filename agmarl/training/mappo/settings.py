@@ -29,6 +29,7 @@ class MappoSettings(AlgorithmSettings):
     value_lambda: Share
     value_share: Annotated[float, Meta(gt=0, le=1)]
     value_huber: Positive
+    wait_margin: NonNegative
     hosting_pay: NonNegative
     charge_risk: bool
     entropy: NonNegative
