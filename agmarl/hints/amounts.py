@@ -72,6 +72,8 @@ def _guess(tokens: list[Token], start: int, unit: str, taken: set[int]) -> str:
     free = [(abs(i - start), _resource(each)) for i, each in enumerate(tokens) if i not in taken]
     if sized := [each for each in free if each[1] in _SIZED]:
         return min(sized)[1]
+    if any(each.text.startswith("oom") for each in tokens):
+        return "memory"
     asks = any(each.tag in ("want", "level") or each.text in ("at least", "minimum") for each in before)
     if asks or taken or at(tokens, start + 2).tag == "level" or len(tokens) <= 4:
         has_memory = any(_resource(tokens[index]) == "memory" for index in taken)

@@ -15,6 +15,7 @@ STATED, JUDGED, MENTIONED = 0.95, 0.85, 0.75
 _CUES = frozenset({"not", "avoid", "far", "want", "near", "spread", "meh", "where"})
 _DOUBT = 0.15  # a mention is a wish unless the remark around it leans further than this the other way
 _PARTICLES = ("wide berth", "out", "empty", "free", "untouched", "at a distance")  # "keep node-3 free"
+_NEEDLESS = re.compile(r"\b(?:no (?:need|reason|point)|not need|overkill|unnecessary)\b")
 _WEAK = re.compile(
     r"\b(?:ideal(?:ly)?|prefer\w*|tr(?:y|ies)|nice|maybe|perhaps|rather(?! than)|best.effort|optional\w*"
     r"|(?:if|where|when|wherever|whenever) (?:at all )?(?:possible|feasible|available|practical|convenient)"
@@ -95,7 +96,7 @@ def split(tokens: list[Token]) -> list[Clause]:
 def _is_exception(clause: Clause, tokens: list[Token], index: int) -> bool:
     """Whether `but` means `except`, as in "any rack but r5"."""
     is_general = re.search(r"\b(?:any|all|every|anywhere|anything)\b", clause.text) and not clause.has_subject
-    following = at(tokens, skip(tokens, index + 1, ("the", "in", "level")))
+    following = at(tokens, skip(tokens, index + 1, ("the", "in", "level", "hosting")))
     return bool(is_general) and tokens[index].text == "but" and following.tag in ("names", "trait")
 
 
@@ -263,6 +264,8 @@ def _stance(
     tokens, subject = clause.tokens, clause.tokens[index]
     previous = clauses[position - 1] if position else None
     following = clauses[position + 1] if position + 1 < len(clauses) else None
+    if subject.kind == "steady" and _NEEDLESS.search(clause.text):  # it is the dearer of two
+        return Stance(-1, JUDGED)
     if _is_of_no_concern(clause, index):
         return Stance(0, STATED)
     if _describes_pod(tokens, index) and at(tokens, index - 1).tag not in (

@@ -11,17 +11,8 @@ MAX_NAMES = 32  # in one intent
 
 WEAK, NORMAL, STRONG = 0.5, 1.0, 1.5
 
-FLAGS = (
-    "colocate",
-    "nearby",
-    "spread_nodes",
-    "spread_racks",
-    "spread_zones",
-    "spread_regions",
-    "prefer_ssd",
-    "prefer_spot",
-    "avoid_spot",
-)
+ABOUT_REPLICAS = ("colocate", "nearby", "spread_nodes", "spread_racks", "spread_zones", "spread_regions")
+FLAGS = (*ABOUT_REPLICAS, "prefer_ssd", "prefer_spot", "avoid_spot")
 PLACES = ("nodes", "racks", "zones", "regions")
 LISTS = tuple(f"{stance}_{kind}" for kind in (*PLACES, "workloads") for stance in ("prefer", "avoid"))
 UNITS = {

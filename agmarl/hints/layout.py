@@ -96,7 +96,8 @@ def _arrangement(tokens: list[Token], index: int) -> str:
     ):
         return APART
     if after and (
-        after[0].tag in ("spread", "far") or [each.tag for each in after[:3]] == ["modal", "be", "different"]
+        (after[0].tag in ("spread", "far") and not _is_about_workload(after[:3]))
+        or [each.tag for each in after[:3]] == ["modal", "be", "different"]
     ):
         return APART
     if "together" in tags and qualifier.tag == "in" and not sized:
@@ -216,6 +217,7 @@ def group_layout(tokens: list[Token]) -> list[Token]:
                 tokens[index] = Token("far" if kind == APART else "near", token.text)
             elif not (kind == APART and _lies_in_others(tokens, index)):
                 levels, end = _more_levels(tokens, index)
+                end += kind == APART and at(tokens, end).tag == "far"  # "zone isolation" is no verdict
                 text = _text(tokens[index:end])
                 tokens[index:end] = [
                     Token("layout", text, text, kind, values=tuple(levels), implied=kind == SAFE)

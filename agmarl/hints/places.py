@@ -174,7 +174,8 @@ def place_kind(tokens: list[Token], index: int) -> tuple[str, bool]:
             return following.kind, False
         is_proper = token.raw.istitle() and at(tokens, index - 1).tag != "stop" and following.kind != "nodes"
         is_odd = following.kind != "nodes" and is_identifier(token) and not ADJECTIVE.fullmatch(token.text)
-        if token.tag == "quoted" or _is_numbered(token) or is_proper or is_odd:
+        is_compound = at(tokens, last + 2).tag == "word" and not stretch(tokens, index, -1)  # "DNS zone file"
+        if token.tag == "quoted" or _is_numbered(token) or ((is_proper or is_odd) and not is_compound):
             return following.kind, False
     return "", False
 

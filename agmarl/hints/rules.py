@@ -1,5 +1,6 @@
 """Reads a hint by its words and grammar. A sentence encoder, if given, reads what the rules cannot."""
 
+import re
 from collections.abc import Iterator
 from itertools import islice
 from typing import NamedTuple
@@ -26,6 +27,9 @@ _TRAITS = {
 }
 _MOST_SUBJECTS = 40  # in one hint, to bound the time
 _OPPOSITES = {APART: TOGETHER, TOGETHER: APART, CLOSE: APART, FAR: CLOSE}
+_NARRATION = re.compile(
+    r"\b(?:was|were|had|got|landed|ended|yesterday|last time|currently|today|right now)\b"
+)
 
 
 class _Finding(NamedTuple):
@@ -68,6 +72,13 @@ def _intents(mention: Mention) -> Iterator[Intent]:
         yield Intent(name, 1 if name in UNITS else True, *weight)
 
 
+def _is_history(finding: _Finding, other: _Finding) -> bool:
+    """Whether a layout is what `other` wants changed: "they all landed on one node; spread them"."""
+    is_opposed = finding.intent.name.startswith("spread") != other.intent.name.startswith("spread")
+    told, asked = (_NARRATION.search(each.mention.clause.text) for each in (finding, other))
+    return is_opposed and other.mention.token.tag == "layout" and bool(told) and not asked
+
+
 def _gives_way(finding: _Finding, other: _Finding) -> bool:
     """Whether `other` says the same more exactly, or the opposite more surely."""
     (intent, mention), token = finding, finding.mention.token
@@ -88,6 +99,8 @@ def _gives_way(finding: _Finding, other: _Finding) -> bool:
         return rival == "min_tpu"
     if token.tag != "layout" or name == rival:
         return False
+    if _is_history(finding, other):
+        return True
     if token.kind == SAFE:
         explains = is_reason or mention.clause.sentence != other.mention.clause.sentence
         is_answered = (

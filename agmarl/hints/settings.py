@@ -99,6 +99,13 @@ def open_hints(settings: HintSettings | None = None) -> HintCache:
     return HintCache(_local_analyzer(settings), _remote_analyzer(settings), settings.cache_size)
 
 
+def lacks_model(settings: HintSettings) -> bool:
+    """Whether the local analyzer, which is also an LLM's fallback, has to do with the rules alone."""
+    from agmarl.hints.local import fetched_model
+
+    return settings.analyzer != "rules" and not settings.model_dir and fetched_model() is None
+
+
 # The analyzers are imported on use, so that a command that reads no hint does not pay for their libraries.
 def _local_analyzer(settings: HintSettings) -> Analyzer:
     from agmarl.hints.local import open_local

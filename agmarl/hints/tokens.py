@@ -33,9 +33,11 @@ _REWRITES = [
         (r"(?<![\w.])\.(?=\d)", "0."),
         (r"\b(?:(?:topology\.)?kubernetes\.io|(?:nvidia|amd|google)\.com|karpenter\.sh)/", ""),
         (r"\b(east|west|central) (us|europe|asia)(?: ?(\d))?\b", r"\1\2\3"),  # Azure's regions
+        (r"\b(?:the ones?|those) (?=running|hosting|that (?:run|host))", "the nodes "),
         (r"\b(\w{3,}s) like\b", r"\1 such as"),
         (r"\b(?:app|name)\s*=\s*([\w.-]*\w)", r"'\1' app"),
         (r"\b(\d+)c(?=[/ ,]*\d+ ?g)", r"\1 cores "),  # 8c/32g
+        (r"\b(min_(?:storage|network) ?[=:] ?\d+(?:\.\d+)?)(?! ?[kmgt]|\.?\d)", r"\1g"),  # an intent's unit
         (r"!=", " not "),
         (r">=|=>|\u2265|>", " at least "),
         (r"<=|\u2264|<", " under "),
@@ -121,7 +123,7 @@ def _is_phrase(parts: list[str]) -> bool:
         return True
     if parts[0] in _PREFIXES and tag_of(*parts[1:]) in (*_SUBJECTS, "delay", "together", "self"):
         return True
-    if "per" in parts[1:-1]:
+    if "per" in parts[1:-1] or (parts[0] in ("min", "minimum") and tag_of(*parts[1:]) in _SUBJECTS):
         return True
     head, last = tag_of(*parts[:-1]), tag_of(parts[-1])
     if head in ("spread", "avoid", "want") and (

@@ -9,6 +9,7 @@ from agmarl.hints.tokens import JOINTS, Token, at, skip, stretch
 
 DETERMINERS = ("the", "quality", "bad")
 _NAMEABLE = ("word", "quoted", "software")
+_GREEDY = re.compile(r"hog(?:s|ging)|noisy|greedy|(?:starv|saturat|monopoli[sz])(?:es|ing)|eats|steals")
 # Words of the lexicon that are also common in the names of workloads.
 _ALSO_NAMES = ("report", "resource")
 _COMMON_NAMES = (
@@ -69,7 +70,8 @@ def workload_list(tokens: list[Token], start: int, must_be_sure: bool) -> tuple[
         if at(tokens, after + 1).tag not in KIND_WORDS or after > first + 1:
             start = after  # "deployments a and b", "the pods of a"
     name, end, is_sure = _noun_phrase(tokens, start)
-    if not name or at(tokens, end).tag == "level":
+    is_host = at(tokens, end).kind == "nodes" and at(tokens, end - 1).tag == "software"  # "the kafka nodes"
+    if not name or (at(tokens, end).tag == "level" and not is_host):
         return [], start
     names = [name]
     while (item := next_item(tokens, end)) is not None:
@@ -185,6 +187,8 @@ def _refers_back(tokens: list[Token], start: int, end: int, index: int) -> bool:
         return True
     if any(each.tag == "self" for each in stretch(tokens, index, -1)):
         return False
+    if any(_GREEDY.fullmatch(each.text) for each in stretch(tokens, start, 1)):
+        return token.tag in ("far", "different", "same", "together")
     if joint == "far":
         return token.tag in ("far", "different")
     if joint == "talk":

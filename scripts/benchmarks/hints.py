@@ -19,7 +19,7 @@ from tests.hints.cases import CASES, create_cluster, place
 from tests.hints.keywords import read_by_keywords
 from tests.hints.labelled import is_right, load
 
-SETS = ("held_out_late", "held_out", "development")
+SETS = ("held_out", "held_out_late", "development")
 
 
 def _accuracy(analyzer: Analyzer, name: str) -> str:

@@ -8,6 +8,7 @@ from agmarl.hints.intents import MAX_HINT_LENGTH, NAMES, is_valid
 from agmarl.hints.lexicon import phrases
 from agmarl.hints.local import fetched_model, open_local
 from agmarl.hints.rules import parse, read_by_rules
+from agmarl.hints.settings import HintSettings, lacks_model
 from tests.hints.labelled import is_right, load, values
 
 DEVELOPMENT = load("development")
@@ -52,6 +53,15 @@ def test_damaged_vectors_in_the_cache_are_made_again(with_model, tmp_path, monke
     [kept] = tmp_path.glob("hints/*")
     kept.write_bytes(kept.read_bytes()[:200])
     assert (Encoder(folder).encode_all(["one", "two"]) == vectors).all()
+
+
+def test_the_model_is_missed_only_where_it_would_be_used(tmp_path, monkeypatch):
+    monkeypatch.setenv("AGMARL_CACHE", str(tmp_path))
+    monkeypatch.delenv("AGMARL_DATA", raising=False)
+    assert lacks_model(HintSettings())
+    assert lacks_model(HintSettings(analyzer="openai"))
+    assert not lacks_model(HintSettings(analyzer="rules"))
+    assert not lacks_model(HintSettings(model_dir="mine"))
 
 
 def test_each_clause_has_its_own_strength():
