@@ -15,7 +15,7 @@ from pathlib import Path
 from aiohttp import web
 
 from agmarl.errors import InputError
-from agmarl.hints.settings import HintSettings, open_hints
+from agmarl.hints.settings import HintSettings, lacks_model, open_hints
 from agmarl.serving.access import Access
 from agmarl.serving.api import FAILURES, Api
 from agmarl.serving.bundles import BundleSource
@@ -74,6 +74,11 @@ def serve(settings: ServeSettings, access: Access) -> None:
     tls, api, source = _tls(settings), Api(access), BundleSource(settings.policy, settings.goal)
     loaded = source.load()
     state = ClusterState(loaded.manifest.waiting.critical_priority, settings.fault_taints)
+    if lacks_model(settings.hints):
+        _log.warning(
+            "no hint model, so local readings are by rules alone; "
+            "run `agmarl data fetch hint-model`, or give --hint-model-dir"
+        )
     with closing(open_hints(settings.hints)) as hints, closing(LineWriter(sys.stdout.fileno())) as lines:
         extender = Extender(settings.mode, loaded, state, hints, settings.hints.wait, lines.write)
         # Otherwise each full collection walks the compiler's objects, in the middle of some decision.
