@@ -10,7 +10,7 @@ from agmarl.allocation.control import Control
 from agmarl.allocation.packing import UNPLACED
 from agmarl.allocation.state import ClusterState
 from agmarl.cluster.objects import Snapshot
-from agmarl.hints.intents import Intent
+from agmarl.hints.intents import ABOUT_REPLICAS, Intent
 from agmarl.hints.scoring import TOLERANCE, HintScorer, named_workloads, wants_one_node, workload_names
 from agmarl.hints.settings import HintSettings, open_hints
 from agmarl.inputs.notes import Notes
@@ -32,9 +32,11 @@ def read_hints(snapshot: Snapshot, settings: HintSettings | None) -> tuple[Inten
         readings = {text: cache.get(text, None) for text in texts}
     for pod in hinted:
         if note := readings[pod.hint].note:
-            notes.add(f"hints for which {note}", pod.key)
+            notes.add(f"pods with a hint ({note})", pod.key)
         if not readings[pod.hint].intents:
             notes.add("pods whose hint asks for nothing that agmarl knows", pod.key)
+        elif not pod.application and any(each.name in ABOUT_REPLICAS for each in readings[pod.hint].intents):
+            notes.add("pods whose hint is about replicas, but that have no `app` column or owner", pod.key)
     return {text: reading.intents for text, reading in readings.items() if reading.intents}, notes.lines()
 
 

@@ -61,6 +61,13 @@ def test_under_cost_a_hint_is_followed_only_for_free(price, host, seed):
     assert hosts(nodes, pods, objective="cost", seed=seed) == [host, host]
 
 
+def test_a_hint_about_replicas_is_noted_on_a_pod_that_has_none():
+    pods = [pod("lone", 1, 1, hint="one per node"), *replicas(2, "one per node")]
+    [note] = allocate_snapshot(Snapshot(nodes=NODES, pods=pods), hints=RULES).notes
+    assert note.startswith("pods whose hint is about replicas")
+    assert note.endswith("1 (lone)")
+
+
 def test_a_hint_that_means_nothing_is_noted():
     allocation = allocate_snapshot(Snapshot(nodes=NODES, pods=replicas(1, "good morning")), hints=RULES)
     assert allocation.notes == ["pods whose hint asks for nothing that agmarl knows: 1 (web-0)"]
