@@ -56,6 +56,8 @@ def _start_embedded(home: Path, cpus: int) -> None:
     with environment(private):
         import ray
 
+        # A user's module may have imported Ray before the switch was set.
+        ray._private.ray_constants.ENABLE_RAY_CLUSTER = False
         ray.init(
             address=_EMBEDDED,
             num_cpus=max(cpus, _cores()),

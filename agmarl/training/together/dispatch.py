@@ -112,7 +112,7 @@ class Dispatcher:
         if failure:
             write_atomic(folder.path / ERROR, failure.details)
         job.run.tracker.close(failed=failure is not None)
-        self._agenda.ended(job, failure and " ".join(failure.reason.split()))
+        self._agenda.ended(job, " ".join(failure.reason.split()) if failure else None)
 
     def _take(self, key: str, report: Step | Failure) -> None:
         if isinstance(report, Failure):
