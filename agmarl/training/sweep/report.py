@@ -5,6 +5,8 @@ import io
 import math
 from typing import Any
 
+import numpy as np
+
 from agmarl.evaluation import charts
 from agmarl.evaluation.console import number, print_table
 from agmarl.evaluation.page import Cell, Section
@@ -104,6 +106,9 @@ def _by_key(trials: Trials, keys: list[str]) -> str:
             axis.scatter(places, [trials.penalty(trial) for trial in shown], color=colour, alpha=0.8)
         if isinstance(domain, Range):
             axis.set(xscale="log" if domain.log else "linear")
+            ticks = (np.geomspace if domain.log else np.linspace)(domain.low, domain.high, 4)
+            axis.set_xticks(ticks, [f"{tick:.3g}" for tick in ticks])
+            axis.minorticks_off()
         else:
             axis.set_xticks(range(len(domain)), [charts.label(str(choice)) for choice in domain])
             axis.set_xlim(-0.5, len(domain) - 0.5)

@@ -1,0 +1,153 @@
+"""Disks, stores, W&B and addresses that let a run down."""
+
+import json
+import resource
+import signal
+import socket
+import subprocess
+import sys
+
+import pytest
+import torch
+
+from agmarl.errors import InputError
+from agmarl.training import connection, tracking
+from agmarl.training.folder import Checkpoint, Progress, RunFolder
+from agmarl.training.resources import copies_that_fit
+from agmarl.training.storage import RemoteStore
+from agmarl.training.tracking import Tracker, WandbSettings
+from tests.cluster_runs.support import wandb_history, wandb_parts
+from tests.control_plane import HOST, free_port
+
+KILLED_WHILE_SAVING = """
+import os, pathlib, signal, sys, torch
+from agmarl.training.folder import Checkpoint, Progress
+syncs = iter([os.fsync, lambda _: os.kill(os.getpid(), signal.SIGKILL)])
+os.fsync = lambda file: next(syncs)(file)
+Checkpoint(Progress(2), {"w": torch.ones(9)}, {}).save(pathlib.Path(sys.argv[1]))
+"""
+
+
+def save(folder, iteration):
+    weights = {"w": torch.full((10_000,), float(iteration))}
+    Checkpoint(Progress(iteration), weights, {}).save(folder.checkpoint_path(iteration))
+
+
+def last_saved(folder):
+    return Checkpoint.load(folder.find_checkpoint("last")).weights["w"][-1]
+
+
+def test_a_full_disk_or_a_kill_during_a_save_leaves_the_checkpoint_before(tmp_path):
+    save(folder := RunFolder(tmp_path), 1)
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    with pytest.raises(OSError, match="too large"):
+        resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, limits[1]))
+        try:
+            save(folder, 2)
+        finally:
+            resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    killed = subprocess.run([sys.executable, "-c", KILLED_WHILE_SAVING, folder.checkpoint_path(2)])
+    assert killed.returncode == -signal.SIGKILL
+    assert last_saved(folder) == 1
+    save(folder, 2)
+    assert last_saved(folder) == 2
+
+
+class Flaky:
+    """A file system that refuses the files whose names end so."""
+
+    def __init__(self, real, refused):
+        self.real, self.refused = real, refused
+
+    def __getattr__(self, name):
+        return getattr(self.real, name)
+
+    def open_output_stream(self, path, **options):
+        if path.endswith(self.refused):
+            raise OSError("the server is gone")
+        return self.real.open_output_stream(path, **options)
+
+
+def test_a_store_that_fails_keeps_a_whole_checkpoint_and_catches_up(bucket, capsys):
+    def stored():
+        (copy := RemoteStore(bucket("flaky"))).pull()
+        return RunFolder(copy.path)
+
+    store = RemoteStore(bucket("flaky"))
+    store.check_unused("")
+    save(folder := RunFolder(store.path), 1)
+    store.push()
+    save(folder, 2)
+    store._files = flaky = Flaky(store._files, "checkpoint.json")
+    store.push()
+    assert "trying again later" in capsys.readouterr().err and last_saved(stored()) == 1
+    with pytest.raises(OSError, match=f"the results are in {store.path}"):
+        store.close()
+    flaky.refused = "nothing"
+    store.close()
+    assert last_saved(stored()) == 2
+    with pytest.raises(InputError, match="never overwritten") as refusal:
+        RemoteStore(bucket("flaky")).check_unused("")
+    assert "dummy-secret" not in str(refusal.value)
+    with pytest.raises(InputError, match="nothing is there"):
+        RemoteStore(bucket("absent")).pull()
+
+
+def test_a_store_of_an_unknown_kind_is_refused():
+    with pytest.raises(InputError, match="cannot be opened"):
+        RemoteStore("nonesuch://bucket/run")
+
+
+@pytest.fixture
+def own_wandb(monkeypatch):
+    import wandb
+
+    monkeypatch.setattr(Tracker, "_unreachable", False)
+    monkeypatch.setenv("WANDB_BASE_URL", f"http://{HOST}:{free_port()}")
+    monkeypatch.setenv("WANDB_API_KEY", "0" * 40)
+    yield wandb
+    wandb.teardown()
+
+
+def test_wandb_logs_offline_when_its_server_is_away(tmp_path, own_wandb, monkeypatch, capsys):
+    monkeypatch.setattr(tracking, "_PATIENCE", 3.0)
+    tracker = Tracker(WandbSettings("online", tags=["t"]), tmp_path, "key", {"algorithm": {"clip": 0.2}})
+    for decisions, loss in [(10, 3.0), (20, 2.0), (20, 9.0), (30, 1.0)]:
+        tracker.log({"decisions": decisions, "loss": loss})
+    tracker.close()
+    assert "logs offline" in capsys.readouterr().err
+    (part,) = wandb_parts(tmp_path)
+    assert [(row["_step"], row["loss"]) for row in wandb_history(part)] == [(10, 3), (20, 2), (30, 1)]
+    config = {item.key: json.loads(item.value_json) for item in part["run"][0].config.update}
+    assert config["algorithm"] == {"clip": 0.2}
+
+
+def test_a_broken_wandb_is_mentioned_once_and_stops_nothing(tmp_path, own_wandb, monkeypatch, capsys):
+    monkeypatch.setattr(own_wandb, "init", lambda **_: 1 / 0)
+    tracker = Tracker(WandbSettings("offline"), tmp_path, "key", {})
+    tracker.log({"decisions": 1})
+    tracker.log({"decisions": 2})
+    tracker.publish(2, {}, {}, tmp_path)
+    tracker.close()
+    assert capsys.readouterr().err.count("W&B has failed") == 1
+
+
+def test_an_address_that_is_no_ray_head_is_refused(monkeypatch):
+    for address, message in {
+        f"{HOST}:{free_port()}": "nothing answers",
+        f"ray://{HOST}:10001": "ray job submit",
+        HOST: "HOST:PORT",
+    }.items():
+        with pytest.raises(InputError, match=message):
+            connection.connect(address, ())
+    monkeypatch.setattr(connection, "_GREETING", 3)
+    with socket.create_server((HOST, 0)) as mute, pytest.raises(InputError, match="no reply"):
+        connection._check_versions(f"{HOST}:{mute.getsockname()[1]}")
+
+
+@pytest.mark.parametrize(
+    ("bundles", "copies"),
+    [([{"CPU": 1}], 7), ([{"CPU": 2}], 3), ([{"CPU": 5}], 0), ([{"CPU": 1}, {"CPU": 1, "GPU": 0.5}], 2)],
+)
+def test_each_process_must_fit_on_one_node(bundles, copies):
+    assert copies_that_fit(bundles, [{"CPU": 3}, {"CPU": 4, "GPU": 1}]) == copies
