@@ -68,8 +68,8 @@ def _as_tensors(value: Any) -> Any:
     return value
 
 
-def _load_optimizers(learner: Any, saved: dict[str, Any]) -> None:
-    for name, optimizer in learner.get_optimizers_for_module(DEFAULT_MODULE_ID):
+def _load_optimizers(learner: Any, module_id: str, saved: dict[str, Any]) -> None:
+    for name, optimizer in learner.get_optimizers_for_module(module_id):
         # The settings stay as the config has them.
         optimizer.load_state_dict(optimizer.state_dict() | {"state": saved[name]})
 
@@ -84,6 +84,8 @@ class WithoutLogFolder:
 class RllibMethod(Method):
     """An RLlib algorithm with one module."""
 
+    module_id = DEFAULT_MODULE_ID
+
     def __init__(self, config: AlgorithmConfig) -> None:
         self._held = ExitStack()
         if config.num_learners and ray.util.get_node_ip_address() in ("127.0.0.1", "::1"):
@@ -94,12 +96,10 @@ class RllibMethod(Method):
 
     def get_weights(self) -> dict[str, Tensor]:
         module = self.algorithm.learner_group.get_state(components=f"{COMPONENT_LEARNER}/rl_module")
-        return _as_tensors(dict(module[COMPONENT_LEARNER]["rl_module"][DEFAULT_MODULE_ID]))
+        return _as_tensors(dict(module[COMPONENT_LEARNER]["rl_module"][self.module_id]))
 
     def set_weights(self, weights: dict[str, Tensor]) -> None:
-        self.algorithm.learner_group.set_weights(
-            {DEFAULT_MODULE_ID: {k: v.numpy() for k, v in weights.items()}}
-        )
+        self.algorithm.learner_group.set_weights({self.module_id: {k: v.numpy() for k, v in weights.items()}})
 
     def get_state(self) -> dict[str, Any]:
         state = self.algorithm.learner_group.get_state(
@@ -108,14 +108,14 @@ class RllibMethod(Method):
         optimizers = state[COMPONENT_LEARNER][COMPONENT_OPTIMIZER]
         return {
             "optimizers": {
-                name.removeprefix(f"{DEFAULT_MODULE_ID}_"): _as_tensors(each["state"]["state"])
+                name.removeprefix(f"{self.module_id}_"): _as_tensors(each["state"]["state"])
                 for name, each in optimizers.items()
             }
         }
 
     def set_state(self, state: dict[str, Any]) -> None:
         for result in self.algorithm.learner_group.foreach_learner(
-            _load_optimizers, saved=state["optimizers"]
+            _load_optimizers, module_id=self.module_id, saved=state["optimizers"]
         ):
             if not result.ok:
                 raise result.get()

@@ -43,7 +43,7 @@ def trained(*overrides, steps=2):
 
 
 def same(one, other):
-    return all(torch.equal(one[name], torch.as_tensor(other[name])) for name in one)
+    return all(np.array_equal(one[name], other[name]) for name in one)
 
 
 def test_the_same_seed_gives_the_same_weights():
@@ -84,7 +84,7 @@ def test_the_reference_trains_and_its_scorer_is_its_policy():
     with trainer(*overrides) as reference:
         before = reference.method.get_weights()
         assert reference.step()["decisions"] == 64
-        weights, module = reference.method.get_weights(), reference.method.algorithm.get_module()
+        weights, module = reference.method.get_weights(), reference.method.algorithm.get_module("node")
         assert reference.validate(1)["validation_penalty"] > 0
     assert not same(before, weights)
     config = configured(*overrides)

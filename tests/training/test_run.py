@@ -15,6 +15,7 @@ import psutil
 import pytest
 
 from agmarl.cli.main import main
+from agmarl.decision.goal import OBJECTIVES
 from agmarl.files import cache_dir
 from agmarl.policies.bundle import load_bundle
 from agmarl.training.folder import Checkpoint, RunFolder
@@ -22,6 +23,7 @@ from tests.support import agmarl
 
 ROOT = Path(__file__).parents[2]
 TOY = (
+    *(f"goal.{name}=0" for name in OBJECTIVES if name != "disruption"),
     *("--config-dir", Path(__file__).parent / "configs", "scenario=toy", "baselines=[random]"),
     *("algorithm.clusters=16", "algorithm.steps=16", "algorithm.minibatch=64", "algorithm.env_runners=2"),
     *("decisions=12800", "checkpoint_every=5120", "validation_episodes=4"),

@@ -4,7 +4,6 @@ import uuid
 
 import torch
 from ray.rllib.algorithms.ppo import PPO, PPOConfig
-from ray.rllib.core import DEFAULT_MODULE_ID
 from ray.rllib.core.rl_module.default_model_config import DefaultModelConfig
 from ray.rllib.env.wrappers.pettingzoo_env import ParallelPettingZooEnv
 from ray.tune.registry import register_env
@@ -15,6 +14,7 @@ from agmarl.training.reference.settings import ReferenceSettings
 from agmarl.training.rllib import RllibMethod, WithoutLogFolder, with_resources
 from agmarl.workloads.scenario import Split
 
+_SHARED = "node"  # under its default id, RLlib would take the environment for a single agent's
 _LOGGED = {
     "kl": "mean_kl_loss",
     "entropy": "entropy",
@@ -28,6 +28,8 @@ class StockPpo(WithoutLogFolder, PPO):
 
 
 class ReferenceMethod(RllibMethod):
+    module_id = _SHARED
+
     def __init__(self, settings: ReferenceSettings, plan: Plan) -> None:
         torch.set_num_threads(settings.threads)
         name, agents = f"agmarl-{uuid.uuid4().hex}", plan.task.scenario.size(Split.TRAIN)[0]
@@ -36,7 +38,7 @@ class ReferenceMethod(RllibMethod):
         config = (
             PPOConfig(StockPpo)
             .environment(name, disable_env_checking=True)
-            .multi_agent(policies={DEFAULT_MODULE_ID}, policy_mapping_fn=lambda *_, **__: DEFAULT_MODULE_ID)
+            .multi_agent(policies={_SHARED}, policy_mapping_fn=lambda *_, **__: _SHARED)
             .rl_module(
                 model_config=DefaultModelConfig(
                     fcnet_hiddens=[settings.width] * 2, fcnet_activation="relu", vf_share_layers=False
@@ -59,7 +61,7 @@ class ReferenceMethod(RllibMethod):
     def train_once(self, progress: float) -> dict[str, float]:
         result = self.algorithm.train()
         decisions = int(result.get("env_runners", {}).get("num_env_steps_sampled", 0))
-        learned = result.get("learners", {}).get(DEFAULT_MODULE_ID, {}) if decisions else {}
+        learned = result.get("learners", {}).get(_SHARED, {}) if decisions else {}
         return {"decisions": decisions} | {
             name: float(learned[key]) for name, key in _LOGGED.items() if key in learned
         }
