@@ -1,7 +1,6 @@
 """Two learners against one, the split between sampling and learning, and the time of `sweep=smoke`."""
 
 import json
-import resource
 import subprocess
 import sys
 import tempfile
@@ -19,11 +18,9 @@ def agmarl(*arguments: object) -> None:
 
 
 def smoke_sweep(folder: Path) -> None:
-    began, before = time.perf_counter(), resource.getrusage(resource.RUSAGE_CHILDREN)
+    began = time.perf_counter()
     agmarl("sweep", "sweep=smoke", f"out={folder}")
-    wall, after = time.perf_counter() - began, resource.getrusage(resource.RUSAGE_CHILDREN)
-    cpu = after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
-    print(f"sweep=smoke: {wall:.0f} s, and {cpu:.0f} CPU seconds in the processes that it waited for")
+    print(f"sweep=smoke: {time.perf_counter() - began:.0f} s")
 
 
 def split(runs: list[Path]) -> None:
@@ -38,12 +35,12 @@ def two_learners(folder: Path) -> None:
     from agmarl.training.compare import compare_runs, print_comparison
 
     varied = ("--multirun", "algorithm.learners=0,2", f"seed={SEEDS}", "ray.parallel=1")
-    agmarl("train", *varied, f"decisions={DECISIONS}", "baselines=[kube-default,bin-pack]", f"out={folder}")
+    short = (f"decisions={DECISIONS}", "scenario.test_episodes=16", "validation_episodes=2")
+    agmarl("train", *varied, *short, "baselines=[kube-default]", "wandb.mode=disabled", f"out={folder}")
     print_comparison(compare_runs([str(folder)]))
     alone = sorted(folder.glob("algorithm.learners=0,*"))
     policies = json.loads((alone[0] / "results.json").read_text())["policies"]
-    for name in ("kube-default", "bin-pack"):
-        print(f"{name}: penalty {policies[name]['penalty']['mean']:.3f}")
+    print(f"kube-default: penalty {policies['kube-default']['penalty']['mean']:.3f}")
     split(alone)
 
 
