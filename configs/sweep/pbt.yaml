@@ -5,6 +5,5 @@ search: random
 scheduler: pbt
 trials: 8
 space:
-  algorithm:
-    learning_rate: {low: 0.0005, high: 0.01, log: true}
-    entropy: {low: 0.001, high: 0.05, log: true}
+  algorithm.learning_rate: {low: 0.0005, high: 0.01, log: true}
+  algorithm.entropy: {low: 0.001, high: 0.05, log: true}

@@ -10,9 +10,8 @@ sweep:
   scheduler: asha
   trials: 4
   space:
-    algorithm:
-      learning_rate: {low: 0.0003, high: 0.01, log: true}
-      entropy: {low: 0.001, high: 0.05, log: true}
+    algorithm.learning_rate: {low: 0.0003, high: 0.01, log: true}
+    algorithm.entropy: {low: 0.001, high: 0.05, log: true}
 
 decisions: 16384
 checkpoint_every: 8192

@@ -79,6 +79,13 @@ def test_a_grid_has_each_point_once_with_groups_and_seeds(tmp_path):
     )
 
 
+def test_overrides_replace_amend_and_drop_the_keys_of_a_shipped_space():
+    changes = ("learning_rate=[0.1,0.2]", "entropy=null", "temperature.high=0.5")
+    space = sweep_config(Recipe("sweep", [f"sweep.space.algorithm.{each}" for each in changes])).space
+    assert space["algorithm.learning_rate"] == [0.1, 0.2] and "algorithm.entropy" not in space
+    assert space["algorithm.temperature"] == Range(0.02, 0.5, log=True)
+
+
 def test_swept_keys_do_not_change_the_measure(tmp_path):
     _, agenda = opened(tmp_path, configured("sweep.space.goal.cost=[0,9]", "sweep.space.scenario.hours=[1]"))
     jobs = work(agenda)

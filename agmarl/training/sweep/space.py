@@ -76,8 +76,14 @@ def _domain(key: str, data: Any, base: Mapping[str, Any]) -> Domain:
 
 
 def read_space(data: Mapping[str, Any], base: Mapping[str, Any]) -> Space:
-    """Keys may be dotted or nested. A null leaves a key out."""
-    entries = dict(_entries(data))
+    """Keys may be dotted or nested, and a null leaves one out.
+
+    An override arrives nested, after a file's dotted key. It replaces that domain, or one end of its range.
+    """
+    entries: dict[str, Any] = {}
+    for key, value in _entries(data):
+        amends = isinstance(value, dict) and isinstance(entries.get(key), dict)
+        entries[key] = entries[key] | value if amends else value
     space = {key: _domain(key, value, base) for key, value in entries.items() if value is not None}
     if not space:
         raise InputError("sweep.space: is empty; add a key, as in sweep.space.algorithm.clip=[0.1,0.2]")
