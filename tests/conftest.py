@@ -18,6 +18,14 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """A folder's tests share costly fixtures, so each folder stays in one process. The slow ones go first."""
+    items.sort(key=lambda item: item.path.parent.name not in ("cluster_runs", "training", "serving"))
+    for item in items:
+        item.add_marker(pytest.mark.xdist_group(item.path.parent.name))
+
+
 @pytest.fixture(scope="session")
 def data_dir():
     if not os.environ.get("AGMARL_DATA"):
