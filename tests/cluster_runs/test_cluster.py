@@ -178,7 +178,9 @@ def test_a_submitted_run_outlives_a_runner_its_driver_and_a_learner(cluster, pro
     arguments = (*project.own, *TINY, "decisions=100000000", f"checkpoint_every={every}", "reward.act=hold")
     arguments += (f"reward.after={STEPS}", "algorithm.env_runners=2", f"out='{bucket(name)}'")
     submit = [Path(sys.executable).with_name("ray"), "job", "submit", "--address", cluster.dashboard]
-    submit += ["--no-wait", "--working-dir", ".", "--", sys.executable, "-m", "agmarl", "train", *arguments]
+    # These nodes share one disk, so a worker that unpacks the job anew would delete its folder.
+    submit += ["--no-wait", "--working-dir", ".", "--", "env", "-C", project.path]
+    submit += [sys.executable, "-m", "agmarl", "train", *arguments]
     subprocess.run(
         submit, cwd=project.path, env=os.environ | cluster.environment, check=True, timeout=PATIENCE
     )

@@ -41,6 +41,10 @@ SPECS = {
 
 
 def test_every_output_of_kubectl_gives_the_requests_that_it_describes(control_plane, read, tmp_path):
+    for kind in ("deployments", "replicasets"):  # other tests leave some, and a dump would add their pods
+        for each in control_plane.request("GET", f"/apis/apps/v1/{kind}")["items"]:
+            namespace, name = each["metadata"]["namespace"], each["metadata"]["name"]
+            control_plane.request("DELETE", f"/apis/apps/v1/namespaces/{namespace}/{kind}/{name}")
     if not (program := find_program("kubectl")):
         pytest.skip("needs kubectl beside kube-apiserver")
 
