@@ -123,6 +123,8 @@ class Dispatcher:
             attempt.started = True
             self._agenda.started(job, report.node)
         job.run.record(report.row, report.checkpoint)
+        if report.checkpoint:
+            job.losses = 0
         if report.checkpoint and (not self._agenda.goes_on(job) or job.run.finished):
             self._end(key, None)
 
