@@ -7,10 +7,11 @@ from fnmatch import fnmatchcase
 
 import numpy as np
 
+from agmarl.cluster.choice import HINT_TOLERANCE
 from agmarl.cluster.objects import GIB, MILLI, Node, Pod
 from agmarl.hints.intents import PLACES, UNITS, Intent
 
-TOLERANCE = 0.01  # for the filter's stage
+TOLERANCE = HINT_TOLERANCE
 
 SSD_LABELS = {
     "agmarl.io/disk": ("ssd", "nvme"),
