@@ -15,8 +15,13 @@ from agmarl.decision.features import (
 )
 from agmarl.decision.filter import guarded
 from agmarl.decision.goal import OBJECTIVES
+from agmarl.decision.packing import PACKING_FEATURES, PackingMeter
 from agmarl.decision.settings import DecisionSettings
 from agmarl.decision.stress import StressMeter
+
+
+def placement_features(packing: bool) -> tuple[str, ...]:
+    return PLACEMENT_FEATURES + PACKING_FEATURES * packing
 
 
 class Observation(NamedTuple):
@@ -45,7 +50,9 @@ def _clear_inactive(active: np.ndarray, present: np.ndarray, candidates: np.ndar
 class Observer:
     """Keeps each cluster's stress level from one decision to the next."""
 
-    def __init__(self, settings: DecisionSettings) -> None:
+    def __init__(self, settings: DecisionSettings, packing: bool = False) -> None:
+        """With `packing`, each placement's features go on with PACKING_FEATURES."""
+        self.packing = PackingMeter() if packing else None
         self._guard = settings.guard
         self._top_level = max(len(settings.levels) - 1, 1)
         self._meter = StressMeter(settings)
@@ -58,6 +65,8 @@ class Observer:
         placement = np.zeros((*shape, len(PLACEMENT_FEATURES)), np.float32)
         context = np.zeros((shape[0], len(CONTEXT_FEATURES)), np.float32)
         fill_features(view, stress, level / self._top_level, node, placement, context)
+        if self.packing:
+            placement = np.concatenate([placement, self.packing.read(view)], axis=2)
         context[:, -len(OBJECTIVES) :] = 2 * goal / (goal + 1) - 1
         present = view.nodes.present.copy()
         candidates = guarded(view) if self._guard else view.pod.feasible.copy()

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from agmarl.cluster.choice import Choice, hinted_nodes
+from agmarl.cluster.objects import MILLI
 from agmarl.decision.goal import OBJECTIVES, Goal, normalized
 from agmarl.decision.observation import Observation, Observer
 from agmarl.decision.settings import DecisionSettings
@@ -33,6 +34,7 @@ class Task:
     blanking: float = 0.0  # the chance of an episode to hide each of rack, price and history
     charge_risk: bool = False  # the rewards count expected faults in place of the real ones
     foresight: float = 1.0  # a factor on the scenario's `discount_hours`
+    packing: bool = False  # the actor and the critic get the features for packing GPUs
 
 
 class Sight(NamedTuple):
@@ -69,7 +71,7 @@ class Arena:
         self._played = [0] * count
         self._reach = task.foresight * task.scenario.discount_hours * HOUR
         self._goals = np.empty((count, len(OBJECTIVES)), np.float32)
-        self._observer = Observer(task.decision)
+        self._observer = Observer(task.decision, task.packing)
         episodes = [self._draw(b) for b in range(count)]
         self.simulator = Simulator(
             episodes, size=task.scenario.size(Split.TRAIN), charge_risk=task.charge_risk
@@ -107,6 +109,8 @@ class Arena:
         if view.pod.hint.any():
             seen = seen._replace(candidates=seen.candidates & hinted_nodes(view))
         secrets, targets = self.simulator.secrets(self._reach), self.task.reward.score_targets(view)
+        if self._observer.packing:
+            secrets = np.concatenate([secrets[0], self._observer.packing.rooms], axis=2), secrets[1]
         pods = np.array([cluster.own["deciding"][0] for cluster in self.simulator.clusters])
         gains = self.simulator.wait_gains(self._reach)
         self.sight = Sight(seen, *secrets, self._goals.copy(), targets, view.cluster.luck.copy(), pods, gains)
@@ -118,13 +122,16 @@ class Arena:
         self.simulator.step(Choice(winner))
         node = report.node_penalty.astype(np.float32) * self._units[:, None, None]
         team = report.team_penalty.astype(np.float32) * self._units[:, None]
-        rewards = self.task.reward(
-            Step(self.sight.seen.stress, winner, scores, self.sight.targets, node, team)
-        )
         discount = np.exp((before - cluster.now) / self._reach) * cluster.active
         hosted = report.hosted.astype(np.float32) * self._units[:, None]
-        outcome = Outcome(
-            *rewards, hosted, report.struck.copy(), discount.astype(np.float32), ~cluster.active
-        )
-        self._look()
-        return outcome
+        struck, done = report.struck.copy(), ~cluster.active
+        step = Step(self.sight.seen.stress, winner, scores, self.sight.targets, node, team)
+        if meter := self._observer.packing:
+            expected, unused = meter.stranded(), self.simulator.view.nodes.gpu_free.sum(axis=2) / MILLI
+            self._look()
+            step = step._replace(stranded=np.where(done[:, None], unused, meter.stranded()) - expected)
+            rewards = self.task.reward(step)
+        else:
+            rewards = self.task.reward(step)
+            self._look()
+        return Outcome(*rewards, hosted, struck, discount.astype(np.float32), done)

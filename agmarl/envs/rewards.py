@@ -8,7 +8,7 @@ import numpy as np
 from agmarl.cluster.choice import WAIT
 from agmarl.cluster.view import View
 from agmarl.config import NonNegative
-from agmarl.decision.goal import DISRUPTION, THROUGHPUT
+from agmarl.decision.goal import DISRUPTION, THROUGHPUT, UTILIZATION
 from agmarl.policies.paper_rule import paper_metrics
 
 
@@ -21,6 +21,9 @@ class Step(NamedTuple):
     targets: np.ndarray | None  # what `Reward.score_targets` gave
     node_penalty: np.ndarray  # [B, N, objectives], not weighted by the goal
     team_penalty: np.ndarray  # [B, objectives]: what belongs to no node
+    stranded: np.ndarray | None = (
+        None  # [B, N]: more GPUs that are expected to stay unused; with `Task.packing`
+    )
 
 
 class Reward:
@@ -41,6 +44,19 @@ class StressReward(Reward):
         node, team = super().__call__(step)
         node[..., DISRUPTION] *= 1 + self.gain * step.stress[:, None]
         return node, team
+
+
+@dataclass
+class PackingReward(Reward):
+    """Over an episode, a node's rewards add up to minus `gain` times its unused GPUs at the end."""
+
+    gain: NonNegative
+
+    def __call__(self, step: Step) -> tuple[np.ndarray, np.ndarray]:
+        assert step.stranded is not None
+        node = np.zeros_like(step.node_penalty)
+        node[..., UTILIZATION] = -self.gain * step.stranded
+        return node, np.zeros_like(step.team_penalty)
 
 
 @dataclass

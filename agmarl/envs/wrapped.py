@@ -33,6 +33,7 @@ class WrappedArena:
     """The features, rewards and episode ends are those that come out of the wrappers."""
 
     def __init__(self, task: Task, seeds: Sequence[Seed], wrappers: Sequence[dict[str, Any]]) -> None:
+        self.task = task
         self._envs = [wrapped_env(task, wrappers) for _ in seeds]
         self._agents = self._envs[0].possible_agents
         numbers = [int(np.random.SeedSequence([len(seed), *seed]).generate_state(1)[0]) for seed in seeds]

@@ -20,7 +20,7 @@ from agmarl.compiled import source_fingerprint
 from agmarl.decision.goal import Goal
 from agmarl.evaluation.loop import measure_all, play
 from agmarl.files import cache_dir, write_atomic
-from agmarl.policies.linear import LINEAR_FEATURES, LinearPolicy
+from agmarl.policies.linear import LinearPolicy, linear_features
 from agmarl.workloads.scenario import Scenario, Split
 
 _POPULATION, _HEATS = 24, 4
@@ -37,6 +37,11 @@ _START = {
     "replicas_on_node": -0.5,
     "replicas_in_zone": -0.5,
 }
+
+
+def _features(scenario: Scenario) -> tuple[str, ...]:
+    """Those for packing GPUs are added where a learner reads them: where no autoscaler stops a node."""
+    return linear_features(packing=scenario.size(Split.TRAIN)[1] > 0 and not scenario.autoscaler.enabled)
 
 
 def _penalties(
@@ -61,7 +66,7 @@ def _penalties(
 
 def search(scenario: Scenario, goal: Goal) -> Iterator[tuple[np.ndarray, int]]:
     """After each generation: the mean of the last third of its centres, and the decisions so far."""
-    start = np.array([_START.get(name, 0.0) for name in LINEAR_FEATURES])
+    start = np.array([_START.get(name, 0.0) for name in _features(scenario)])
     strategy = SepCMA(start, _STEP, population_size=_POPULATION, seed=0)
     centres, spent = [], 0
     for generation in range(_MOST_GENERATIONS):
@@ -101,10 +106,10 @@ def fit(
                 if spent >= budget:
                     break
             write_atomic(
-                file, json.dumps(dict(zip(LINEAR_FEATURES, weights.tolist(), strict=True)), indent=1)
+                file, json.dumps(dict(zip(_features(scenario), weights.tolist(), strict=True)), indent=1)
             )
     by_name = json.loads(file.read_bytes())
-    return np.array([by_name[name] for name in LINEAR_FEATURES])
+    return np.array([by_name[name] for name in _features(scenario)])
 
 
 @contextmanager

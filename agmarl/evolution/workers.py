@@ -86,7 +86,8 @@ def _measure(
     from agmarl.models.tensors import as_network
 
     network = as_network(settings.scorer(plan.encoder, weights).eval())
-    return course.measure(NetworkPolicy(network, settings.decision(plan.task.decision), goal))
+    decision = settings.decision(plan.task.decision)
+    return course.measure(NetworkPolicy(network, decision, goal, settings.reads_packing))
 
 
 def reason(error: Exception) -> str:

@@ -3,9 +3,10 @@
 import torch
 from torch import Tensor, nn
 
-from agmarl.decision.features import CONTEXT_FEATURES, NODE_FEATURES, PLACEMENT_FEATURES, QUEUE_FEATURES
+from agmarl.decision.features import CONTEXT_FEATURES, NODE_FEATURES, QUEUE_FEATURES
 from agmarl.decision.goal import CARRIES, FAIRNESS, LATENCY, OBJECTIVES, SCORES, THROUGHPUT
 from agmarl.decision.graph import Graph
+from agmarl.decision.observation import placement_features
 from agmarl.models.actor import FIRST_OUTPUT, Assessment
 from agmarl.models.standardizer import Standardizer
 
@@ -33,10 +34,11 @@ class EffectActor(nn.Module):
     mix: Tensor  # [objectives, scores]
     delayed: Tensor  # [objectives]: 1 for those that waiting moves
 
-    def __init__(self, width: int, blend: float) -> None:
+    def __init__(self, width: int, blend: float, packing: bool = False) -> None:
         super().__init__()
-        own, objectives = len(NODE_FEATURES) + len(PLACEMENT_FEATURES), len(OBJECTIVES)
-        self.standard_own = Standardizer(NODE_FEATURES + PLACEMENT_FEATURES)
+        names = NODE_FEATURES + placement_features(packing)
+        own, objectives = len(names), len(OBJECTIVES)
+        self.standard_own = Standardizer(names)
         self.standard_situation = Standardizer(CONTEXT_FEATURES[:_SITUATION])
         self.standard_queue = Standardizer(QUEUE_FEATURES)
         self.first = nn.Linear(width + own, width)

@@ -12,6 +12,8 @@ from agmarl.cluster.waiting import Waiting
 from agmarl.config import parse
 from agmarl.decision.features import CONTEXT_FEATURES, NODE_FEATURES, PLACEMENT_FEATURES, QUEUE_FEATURES
 from agmarl.decision.goal import Goal
+from agmarl.decision.observation import placement_features
+from agmarl.decision.packing import PACKING_FEATURES
 from agmarl.decision.settings import DecisionSettings
 from agmarl.errors import InputError
 from agmarl.files import atomic_directory, shipped_dir, write_atomic
@@ -28,6 +30,10 @@ FEATURES = {
 }
 
 
+def features_with(packing: bool) -> dict[str, tuple[str, ...]]:
+    return FEATURES | {"placement": placement_features(packing)}
+
+
 @dataclass
 class Manifest:
     format: int
@@ -38,6 +44,10 @@ class Manifest:
     inputs: Settings  # label keys and prices
     checksums: dict[str, str]  # SHA-256 by file name
     origin: dict[str, Any]
+
+    @property
+    def packing(self) -> bool:
+        return not set(self.features["placement"]).isdisjoint(PACKING_FEATURES)
 
 
 @dataclass
@@ -73,7 +83,7 @@ def _read_manifest(file: Path) -> Manifest:
         raise InputError(f"{file}: {error}") from None
     if version == 1:
         manifest.features["queue"] = []
-    for group, known in FEATURES.items():
+    for group, known in features_with(packing=True).items():
         if group not in manifest.features:
             raise InputError(f"{file}: features.{group} is missing; export the bundle again")
         if unknown := [name for name in manifest.features[group] if name not in known]:

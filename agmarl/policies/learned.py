@@ -16,7 +16,7 @@ from agmarl.decision.graph import Graph, merge_twins, pack
 from agmarl.decision.observation import Observation, Observer
 from agmarl.decision.settings import DecisionSettings
 from agmarl.errors import InputError
-from agmarl.policies.bundle import FEATURES, NETWORK, Bundle
+from agmarl.policies.bundle import NETWORK, Bundle, features_with
 
 # Gives [candidates, 4]: FT, UTIL, COST and the node's vote for waiting.
 Network = Callable[[Graph], np.ndarray]
@@ -52,10 +52,12 @@ def _scatter(rows: np.ndarray, slots: np.ndarray, out: np.ndarray) -> bool:
 
 
 class NetworkPolicy(Policy):
-    def __init__(self, network: Network, settings: DecisionSettings, goal: Goal) -> None:
+    def __init__(
+        self, network: Network, settings: DecisionSettings, goal: Goal, packing: bool = False
+    ) -> None:
         self._network = network
         self._levels = list(settings.levels.items())
-        self._observer = Observer(settings)
+        self._observer = Observer(settings, packing)
         self._filter = StressAwareFilter(settings)
         self._goal = goal.weights
 
@@ -89,11 +91,11 @@ class NetworkPolicy(Policy):
         return Choice(self.decide(view).node)
 
 
-def _graph_with_twins() -> Graph:
+def _graph_with_twins(features: Mapping[str, tuple[str, ...]]) -> Graph:
     """Two decisions, on racks in which each kind of node comes several times."""
     random, nodes = np.random.default_rng(0), np.arange(96)
     kinds, chosen = random.integers(3, size=len(nodes)), nodes[nodes % 7 > 0]
-    rows = {group: random.random((3, len(names)), np.float32) for group, names in FEATURES.items()}
+    rows = {group: random.random((3, len(names)), np.float32) for group, names in features.items()}
     return Graph(
         node=rows["node"][kinds],
         placement=rows["placement"][kinds[chosen]],
@@ -120,8 +122,8 @@ class OnnxNetwork:
             raise InputError(f"{bundle.path / NETWORK}: cannot be loaded ({error})") from None
         shapes = {each.name: each.shape for each in self._session.get_inputs()}
         self._inputs = list(shapes)
-        self._columns = {}
-        for group, known in FEATURES.items():
+        self._columns, features = {}, features_with(bundle.manifest.packing)
+        for group, known in features.items():
             names = bundle.manifest.features.get(group, [])
             if group in shapes and shapes[group][1] != len(names):
                 raise InputError(f"{bundle.path}: the network does not take the manifest's {group} features")
@@ -129,7 +131,7 @@ class OnnxNetwork:
                 self._columns[group] = [known.index(name) for name in names]
         self._merges = False
         with suppress(Exception):  # a network that cannot run says so at its first decision
-            trial = _graph_with_twins()
+            trial = _graph_with_twins(features)
             self._merges = np.array_equal(self._run(trial), self._run_merged(trial))
 
     def __call__(self, graph: Graph) -> np.ndarray:
@@ -151,4 +153,6 @@ class LearnedPolicy(NetworkPolicy):
 
     def __init__(self, bundle: Bundle, goal: Mapping[str, float] | None = None) -> None:
         manifest = bundle.manifest
-        super().__init__(OnnxNetwork(bundle), manifest.decision, manifest.goal.changed(goal or {}))
+        super().__init__(
+            OnnxNetwork(bundle), manifest.decision, manifest.goal.changed(goal or {}), manifest.packing
+        )

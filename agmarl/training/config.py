@@ -3,12 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from agmarl.composition import Recipe, key_of
 from agmarl.config import Count, instantiate, parse
 from agmarl.decision.settings import DecisionSettings
 from agmarl.envs.arena import Task
+from agmarl.envs.rewards import PackingReward
 from agmarl.errors import InputError
 from agmarl.evaluation.experiment import ExperimentConfig, load_scenario
 from agmarl.training.cluster import RaySettings
@@ -50,6 +51,7 @@ class TrainConfig(ExperimentConfig):
     encoder: Any
     critic: Any
     decision: DecisionSettings
+    validation_faults: Literal["real", "expected"] = "real"
     ray: RaySettings = field(default_factory=RaySettings)
     wandb: WandbSettings = field(default_factory=WandbSettings)
 
@@ -63,7 +65,11 @@ class TrainConfig(ExperimentConfig):
         """Reads the scenario's files, and makes their paths in this config absolute, unless it is given."""
         settings, scenario = self.algorithm_settings(), scenario or load_scenario(self.scenario)
         task = Task(scenario, self.goal, self.decision, instantiate(self.reward, "reward"))
-        plan = Plan(task, self.encoder, self.critic, self.seed)
+        if isinstance(task.reward, PackingReward) and not settings.reads_packing:
+            raise InputError("reward: `packing` needs algorithm=mappo with algorithm.packing=true")
+        plan = Plan(
+            task, self.encoder, self.critic, self.seed, validates_on_risk=self.validation_faults == "expected"
+        )
         settings.check(plan)
         return plan
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from agmarl import __version__
 from agmarl.config import instantiate, parse
 from agmarl.errors import InputError
-from agmarl.policies.bundle import FEATURES, FORMAT, MANIFEST, NETWORK, Bundle, Manifest, save_bundle
+from agmarl.policies.bundle import FORMAT, MANIFEST, NETWORK, Bundle, Manifest, features_with, save_bundle
 from agmarl.training.config import TrainConfig
 from agmarl.training.folder import RUN, Checkpoint, RunFolder
 
@@ -28,7 +28,7 @@ def export_checkpoint(folder: RunFolder, which: str, to: Path) -> Bundle:
     checkpoint = Checkpoint.load(folder.find_checkpoint(which))
     settings, scenario = config.algorithm_settings(), instantiate(config.scenario, "scenario")
     scorer = settings.scorer(config.encoder, checkpoint.weights).eval()
-    network = to_onnx(scorer)
+    network = to_onnx(scorer, settings.reads_packing)
     origin = {
         "agmarl": __version__,
         "run": folder.path.resolve().name,
@@ -40,7 +40,7 @@ def export_checkpoint(folder: RunFolder, which: str, to: Path) -> Bundle:
     }
     manifest = Manifest(
         format=FORMAT,
-        features={group: list(names) for group, names in FEATURES.items()},
+        features={group: list(names) for group, names in features_with(settings.reads_packing).items()},
         goal=config.goal,
         decision=settings.decision(config.decision),
         waiting=scenario.waiting,

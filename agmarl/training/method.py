@@ -20,6 +20,7 @@ class Plan:
     critic: dict[str, Any]
     seed: int
     first_iteration: int = 0  # above 0 after a resume, so that no episode comes twice
+    validates_on_risk: bool = False  # on expected faults, in place of those that happen
 
 
 class Method:
@@ -54,6 +55,11 @@ class AlgorithmSettings:
     learners: Natural  # 0 learns in the driver
     gpus_per_learner: NonNegative
     threads: Count  # torch's, in each learner
+
+    @property
+    def reads_packing(self) -> bool:
+        """Whether `scorer` takes the features for packing GPUs."""
+        return False
 
     def check(self, plan: Plan) -> None:
         """Raise InputError for whatever would fail later. Ray has not started yet."""

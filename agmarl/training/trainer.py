@@ -8,6 +8,7 @@ from dataclasses import replace
 from typing import Any
 
 from agmarl.cluster.choice import Policy
+from agmarl.decision.goal import DISRUPTION
 from agmarl.envs.arena import Task
 from agmarl.errors import InputError
 from agmarl.evaluation.loop import measure_all, play
@@ -80,7 +81,9 @@ class Trainer:
         """The present weights behind the hard filter."""
         settings, task = self._settings, self._plan.task
         scorer = settings.scorer(self._plan.encoder, self.method.get_weights()).eval()
-        return NetworkPolicy(as_network(scorer), settings.decision(task.decision), task.goal)
+        return NetworkPolicy(
+            as_network(scorer), settings.decision(task.decision), task.goal, settings.reads_packing
+        )
 
     def validate(self, episodes: int, task: Task | None = None) -> dict[str, float]:
         """The mean of each metric on validation seeds, which are the same in every run.
@@ -89,10 +92,11 @@ class Trainer:
         """
         task = task or self._plan.task
         drawn = [task.scenario.episode(seed, Split.VALIDATION) for seed in range(episodes)]
-        means = {
-            name: float(values.mean())
-            for name, values in measure_all(play(self.policy(), drawn), task.goal).items()
-        }
+        simulator = play(self.policy(), drawn, charge_risk=self._plan.validates_on_risk)
+        means = {name: float(values.mean()) for name, values in measure_all(simulator, task.goal).items()}
+        if self._plan.validates_on_risk:  # the metric then counts only drains and evictions for memory
+            charged = [each.penalty[DISRUPTION] / each.scales[DISRUPTION] for each in simulator.clusters]
+            means["disruptions"] = float(sum(charged) / len(charged))
         self.progress.validation_penalty = means["penalty"]
         return {f"validation_{name}": value for name, value in means.items()}
 

@@ -32,5 +32,6 @@ node_value_loss: 0.5
 team_value_loss: 0.05
 goal_spread: 0.5
 blanking: 0.1
+packing: false
 env: batched  # or pettingzoo
 wrappers: []

@@ -22,7 +22,7 @@ from agmarl.training.run import finish
 def _version() -> str:
     """Runs of other code or configs are never reused."""
     root, digest = Path(__file__).parents[2], hashlib.sha256()
-    for pattern in ("agmarl/**/*.py", "configs/**/*.yaml", "scripts/benchmarks/*.py"):
+    for pattern in ("agmarl/**/*.py", "configs/**/*.yaml"):
         for file in sorted(root.glob(pattern)):
             digest.update(file.read_bytes())
     return digest.hexdigest()[:8]
@@ -55,10 +55,13 @@ def evolved(folder: Path, *overrides: str) -> dict[str, Any]:
     return stored(folder / RESULTS) or evolve(evolution_config(folder, *overrides))[1]
 
 
-def trained(overrides: dict[Path, Sequence[str]]) -> list[Run]:
+def trained(overrides: dict[Path, Sequence[str]], config_name: str | None = None) -> list[Run]:
     """With only a last checkpoint, as an evolution's line has."""
     once = ("checkpoint_every=1000000000", "validation_episodes=1", "baselines=[]", "wandb.mode=disabled")
-    configs = {folder: train_config(Recipe("train", [*each, *once])) for folder, each in overrides.items()}
+    configs = {
+        folder: train_config(Recipe("train", [*each, *once], None, config_name))
+        for folder, each in overrides.items()
+    }
     runs = [Run(config, config.plan(), RunFolder(folder)) for folder, config in configs.items()]
     if errors := train_side_by_side(runs, KEPT.name):
         raise ChildProcessError(errors)

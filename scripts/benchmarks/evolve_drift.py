@@ -49,7 +49,6 @@ ARMS = {
     "warm": f"evolve.experience={quoted(DEFAULT_EVOLUTION)}",
 }
 MISS_WEIGHT = 5  # score = the optimized metric / kube-default's + this * the sum of the relative misses
-NEAR = 0.95  # of kube-default's cost; good goals gave 0.94 on the validation seeds of `default`
 
 Tested = list[dict[str, Any]]  # by generation
 
@@ -81,9 +80,6 @@ def _first(flags: list[bool]) -> str:
 
 
 def show(arms: dict[str, list[Tested]]) -> None:
-    def is_near(row: dict[str, Any]) -> bool:
-        return not row["miss"] and row["value"] <= NEAR
-
     def by_seed(arm: str, key: str) -> np.ndarray:
         return np.array([np.mean([row[key] for row in run]) for run in arms[arm]])
 
@@ -96,11 +92,10 @@ def show(arms: dict[str, list[Tested]]) -> None:
             f"{by_seed(arm, 'miss').mean():.1%}",
             f"{sum(not row['miss'] for run in runs for row in run)} of {sum(map(len, runs))}",
             ", ".join(_first([not row["miss"] for row in run]) for run in runs),
-            ", ".join(_first([is_near(row) for row in run]) for run in runs),
         ]
         for arm, runs in arms.items()
     ]
-    headings = ["Arm", "Score by seed", "Mean", "Optimized", "Miss", "Within bounds", "First", "First near"]
+    headings = ["Arm", "Score by seed", "Mean", "Optimized", "Miss", "Within bounds", "First"]
     print_markdown(headings, rows)
     for one, other in (("cold", "fixed"), ("cold", "random"), ("warm", "cold")):
         gap = across_seeds((by_seed(one, "score") - by_seed(other, "score")).tolist())

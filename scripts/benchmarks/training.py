@@ -1,18 +1,26 @@
-"""Decisions per second at 64 nodes: MAPPO beside stock RLlib, and the simulator alone."""
+"""Decisions per second at 64 and 256 nodes: MAPPO beside stock RLlib and a bare torch loop, and the simulator alone."""
 
 import time
 from contextlib import closing
 
+import numpy as np
+import torch
+
 from agmarl.composition import Recipe
 from agmarl.decision.observation import Observer
+from agmarl.envs.arena import Arena
 from agmarl.policies.registry import load_policy
 from agmarl.sim.simulator import Simulator
 from agmarl.training.cluster import ray_cluster
 from agmarl.training.config import TrainConfig, train_config
+from agmarl.training.mappo.objective import mappo_loss, minibatch, policy_advantages
+from agmarl.training.mappo.rollout import Sampler
+from agmarl.training.memory import keep_freed_memory
 from agmarl.training.trainer import Trainer
 from agmarl.workloads.scenario import Split
 
-NODES = ("scenario.fleet.min_nodes=64", "scenario.fleet.max_nodes=64")
+CLUSTERS = {64: 64, 256: 16}  # by nodes; the reference would take minutes for a larger batch
+WARM_UP, TIMED = 4, 12  # iterations
 
 
 def training_rate(config: TrainConfig, warm_up: int, timed: int) -> float:
@@ -38,8 +46,35 @@ def simulator_rates(config: TrainConfig, clusters: int = 16, steps: int = 3000) 
     return decisions / stepping, decisions / (stepping + observing)
 
 
-def run() -> None:
-    mappo = train_config(Recipe("train", NODES))
+def bare_rate(config: TrainConfig) -> float:
+    """The same model, sampler and loss in one process, without Ray or RLlib's loop."""
+    from agmarl.training.mappo.algorithm import MappoConfig
+
+    settings, plan, rng = config.algorithm_settings(), config.plan(), np.random.default_rng(0)
+    torch.set_num_threads(settings.threads)
+    keep_freed_memory()
+    module = MappoConfig().for_plan(settings, plan).get_default_rl_module_spec().build()
+    seeds = [(plan.seed, 0, b) for b in range(settings.clusters)]
+    sampler = Sampler(Arena(settings.varied(plan.task), seeds, staggered=True), settings, rng)
+    optimizer, ended = torch.optim.Adam(module.parameters(), settings.learning_rate, fused=True), []
+    for _ in range(WARM_UP + TIMED):
+        columns = sampler.collect(module.eval())
+        columns, decisions = columns | policy_advantages(columns), len(columns["winner"])
+        module.train()
+        for rows in np.array_split(rng.permutation(decisions), decisions // settings.minibatch):
+            batch = minibatch(columns, rows, rng, settings.value_share)
+            optimizer.zero_grad()
+            mappo_loss(settings, module, batch, module._forward(batch))[0].backward()
+            torch.nn.utils.clip_grad_norm_(module.parameters(), settings.max_gradient)
+            optimizer.step()
+        ended.append(time.perf_counter())
+    return TIMED * decisions / (ended[-1] - ended[WARM_UP - 1])
+
+
+def compare(nodes: int, clusters: int) -> None:
+    recipe = Recipe("train", [f"scenario.fleet.{end}_nodes={nodes}" for end in ("min", "max")])
+    mappo = train_config(recipe.plus(f"algorithm.clusters={clusters}"))
+    in_driver = train_config(recipe.plus(f"algorithm.clusters={clusters}", "algorithm.env_runners=0"))
     own = mappo.algorithm
     equal = {
         "batch": own["clusters"] * own["steps"],
@@ -48,11 +83,19 @@ def run() -> None:
         "width": mappo.encoder["width"],
     }
     overrides = [f"algorithm.{key}={value}" for key, value in equal.items()]
-    reference = train_config(Recipe("train", [*NODES, "algorithm=rllib_reference", *overrides]))
     alone, with_features = simulator_rates(mappo)
-    print(f"simulator: {alone:,.0f} decisions/s on one core, {with_features:,.0f} with features")
-    with ray_cluster(mappo.ray, mappo.algorithm_settings()):
-        # MAPPO is timed after the first pods' burst, when the clusters are in their usual state.
-        ours, theirs = training_rate(mappo, 8, 12), training_rate(reference, 1, 1)
-    print(f"training with one env runner and {equal}")
-    print(f"mappo {ours:,.0f} decisions/s, rllib_reference {theirs:,.0f}: {ours / theirs:.1f} times")
+    print(f"{nodes} nodes, {equal}")
+    print(f"  simulator: {alone:,.0f} decisions/s on one core, {with_features:,.0f} with features")
+    theirs = training_rate(train_config(recipe.plus("algorithm=rllib_reference", *overrides)), 1, 1)
+    bare = bare_rate(mappo)
+    print(f"  rllib_reference {theirs:,.0f} decisions/s, a bare torch loop {bare:,.0f}")
+    for name, config in (("with one env runner", mappo), ("sampling in the driver", in_driver)):
+        ours = training_rate(config, WARM_UP, TIMED)
+        print(f"  mappo {name} {ours:,.0f}: {ours / theirs:.1f} and {ours / bare:.2f} times", flush=True)
+
+
+def run() -> None:
+    config = train_config(Recipe("train"))
+    with ray_cluster(config.ray, config.algorithm_settings()):
+        for nodes, clusters in CLUSTERS.items():
+            compare(nodes, clusters)

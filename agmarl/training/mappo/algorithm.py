@@ -53,6 +53,7 @@ class MappoConfig(AlgorithmConfig):
             "critic": self.plan.critic,
             "decision": self.plan.task.decision,
             "blend": self.settings.blend,
+            "packing": self.settings.packing,
             "rewards_the_penalty": self.settings.rewards_the_penalty(self.plan.task),
             "steepness": self.settings.steepness,
             "temperature": self.settings.temperature,

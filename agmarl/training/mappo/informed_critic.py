@@ -5,6 +5,7 @@ from torch import Tensor
 from agmarl.decision.features import NODE_FEATURES
 from agmarl.decision.goal import DISRUPTION
 from agmarl.decision.graph import Graph
+from agmarl.decision.packing import ROOM_FEATURES
 from agmarl.models.critic import Critic
 from agmarl.models.standardizer import Standardizer
 from agmarl.sim.secrets import CLUSTER_SECRETS, NODE_SECRETS, TYPICAL_PODS
@@ -52,7 +53,7 @@ class InformedCritic(Critic):
         super().__init__(width, node_secrets, cluster_secrets, centralized)
         self.knows_risk = knows_risk and centralized
         self.standard_node = Standardizer(NODE_FEATURES)
-        self.standard_node_secrets = Standardizer(NODE_SECRETS, _TYPICAL)
+        self.standard_node_secrets = Standardizer((NODE_SECRETS + ROOM_FEATURES)[:node_secrets], _TYPICAL)
         self.standard_cluster_secrets = Standardizer(CLUSTER_SECRETS, _TYPICAL)
 
     def forward(

@@ -40,9 +40,10 @@ def module_inputs(
 class MappoModule(TorchRLModule):
     def setup(self) -> None:
         config = self.model_config
-        self.scorer = build_scorer(config["encoder"], config.get("blend"))
+        packing = config.get("packing", False)
+        self.scorer = build_scorer(config["encoder"], config.get("blend"), packing)
         self.is_taught = config.get("blend") is not None and config["rewards_the_penalty"]
-        self.critic = build_critic(config["critic"], self.scorer, self.is_taught)
+        self.critic = build_critic(config["critic"], self.scorer, self.is_taught, packing)
         self.filter = SoftFilter(config["decision"], config["temperature"], config["steepness"])
 
     def forward_exploration(self, batch: dict[str, Any], **kwargs: Any) -> dict[str, Any]:

@@ -5,6 +5,7 @@ from typing import Any
 from torch import Tensor, nn
 
 from agmarl.config import instantiate
+from agmarl.decision.packing import ROOM_FEATURES
 from agmarl.errors import InputError
 from agmarl.models.actor import Scorer
 from agmarl.models.critic import Critic
@@ -18,18 +19,23 @@ def _target(kind: type) -> str:
     return f"{kind.__module__}.{kind.__name__}"
 
 
-def build_scorer(config: dict[str, Any], blend: float | None = None) -> Scorer:
+def build_scorer(config: dict[str, Any], blend: float | None = None, packing: bool = False) -> Scorer:
     """Without a `blend`, the actor is the plain one."""
     encoder = instantiate(config, "encoder")
     width = getattr(encoder, "width", None)
     if not isinstance(encoder, nn.Module) or not isinstance(width, int):
         raise InputError("encoder._target_: must make a torch module with an attribute `width`")
-    return Scorer(encoder, width, None if blend is None else EffectActor(width, blend))
+    return Scorer(encoder, width, None if blend is None else EffectActor(width, blend, packing))
 
 
-def build_critic(config: dict[str, Any], scorer: Scorer, knows_risk: bool = False) -> nn.Module:
+def build_critic(
+    config: dict[str, Any], scorer: Scorer, knows_risk: bool = False, packing: bool = False
+) -> nn.Module:
     """Beside an `EffectActor`, the shipped critic is the informed one."""
-    sizes = {"node_secrets": len(NODE_SECRETS), "cluster_secrets": len(CLUSTER_SECRETS)}
+    sizes = {
+        "node_secrets": len(NODE_SECRETS) + packing * len(ROOM_FEATURES),
+        "cluster_secrets": len(CLUSTER_SECRETS),
+    }
     if isinstance(scorer.actor, EffectActor) and config.get("_target_") == _target(Critic):
         config = config | {"_target_": _target(InformedCritic), "knows_risk": knows_risk}
     critic = instantiate(config, "critic", width=scorer.encoder.width, **sizes)

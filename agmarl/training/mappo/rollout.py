@@ -10,6 +10,7 @@ from agmarl.decision.goal import OBJECTIVES, SCORES
 from agmarl.decision.graph import Slots
 from agmarl.decision.observation import Observation
 from agmarl.envs.arena import Outcome, Sight
+from agmarl.envs.rewards import PackingReward
 from agmarl.training.mappo.advantages import gae, gains_of_waiting, with_prices, without_own_price
 from agmarl.training.mappo.module import module_inputs
 from agmarl.training.mappo.settings import MappoSettings
@@ -62,17 +63,18 @@ def _stacked(steps: list[Any]) -> list[Any]:
 
 
 def _advantages(
-    present: np.ndarray, acts: Act, outcomes: Outcome, lam: float
+    present: np.ndarray, acts: Act, outcomes: Outcome, lam: float, is_final: bool = False
 ) -> tuple[np.ndarray, np.ndarray]:
     """The nodes' [T, B, N, objectives] and the team's [T, B, objectives].
 
-    `present` and `acts` have T + 1 steps. An agent lives while its node runs.
+    `present` and `acts` have T + 1 steps. An agent lives while its node runs. Unless the end of an episode
+    `is_final`, it only cuts short what would go on.
     """
     discounts = (outcomes.discount[..., None] * (present[:-1] & present[1:])).reshape(len(outcomes.done), -1)
     rewards, values = (
         each.reshape(len(each), -1, len(OBJECTIVES)) for each in (outcomes.node_reward, acts.node_value)
     )
-    cut = (outcomes.struck | outcomes.done[..., None]).reshape(discounts.shape)
+    cut = (outcomes.struck | (outcomes.done[..., None] & (not is_final))).reshape(discounts.shape)
     nodes = gae(rewards, values, discounts, cut, lam).reshape(outcomes.node_reward.shape)
     return nodes, gae(outcomes.team_reward, acts.team_value, outcomes.discount, outcomes.done, lam)
 
@@ -117,9 +119,10 @@ class Sampler:
         # the node adds to the cluster.
         winner, prices = acts.winner[:-1], settings.rival_pay * scale * acts.rival_effect[:-1]
         outcomes = outcomes._replace(node_reward=with_prices(outcomes.node_reward, winner, prices))
-        nodes, team = _advantages(present, acts, outcomes, settings.gae_lambda)
+        is_final = isinstance(arena.task.reward, PackingReward)
+        nodes, team = _advantages(present, acts, outcomes, settings.gae_lambda, is_final)
         nodes = without_own_price(nodes, winner, np.exp(acts.node_odds[:-1]), prices)
-        node_errors, team_errors = _advantages(present, acts, outcomes, settings.value_lambda)
+        node_errors, team_errors = _advantages(present, acts, outcomes, settings.value_lambda, is_final)
         effect = scale * (np.exp(acts.node_odds)[:, :, None] @ acts.scores).sum(axis=(2, 3))
         pods = np.concatenate([sight.pod, arena.sight.pod[None]])
         waited = acts.winner == WAIT

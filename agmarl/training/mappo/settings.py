@@ -50,10 +50,17 @@ class MappoSettings(AlgorithmSettings):
     wait_loss: NonNegative = 0.0
     rival_pay: Share = 0.0
     foresight: Positive = 1.0
+    packing: bool = False
 
     def __post_init__(self) -> None:
         if self.clusters < max(self.env_runners, self.learners):
             raise ValueError("`clusters` must be at least `env_runners` and `learners`")
+        if self.packing and (self.blend is None or self.through_pettingzoo):
+            raise ValueError("`packing` needs a `blend`, env=batched and no wrappers")
+
+    @property
+    def reads_packing(self) -> bool:
+        return self.packing
 
     @property
     def through_pettingzoo(self) -> bool:
@@ -70,6 +77,7 @@ class MappoSettings(AlgorithmSettings):
             blanking=self.blanking,
             charge_risk=self.charge_risk,
             foresight=self.foresight,
+            packing=self.packing,
         )
 
     def check(self, plan: Plan) -> None:
@@ -90,11 +98,13 @@ class MappoSettings(AlgorithmSettings):
     def scorer(self, encoder: dict[str, Any], weights: "Weights") -> "nn.Module":
         from agmarl.training.mappo.networks import build_scorer
 
-        scorer = build_scorer(encoder, self.blend)
+        scorer = build_scorer(encoder, self.blend, self.packing)
         scorer.load_state_dict({name: weights[f"scorer.{name}"] for name in scorer.state_dict()})
         return scorer
 
     def adopted(self, weights: "Weights", own: "Weights", encoder: dict[str, Any]) -> "Weights":
         from agmarl.training.mappo.networks import from_plain_actor
 
-        return weights if self.blend is None else from_plain_actor(weights, own, encoder, self.blend)
+        if self.blend is None or self.packing:
+            return weights
+        return from_plain_actor(weights, own, encoder, self.blend)

@@ -1,0 +1,93 @@
+"""Policies on test episodes, on all cores. Each result stays beside the kept runs."""
+
+import hashlib
+import json
+import multiprocessing
+from collections.abc import Iterable, Sequence
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from agmarl.composition import Recipe
+from agmarl.errors import InputError
+from agmarl.evaluation import tuned
+from agmarl.evaluation.experiment import evaluate_config, load_scenario
+from agmarl.evaluation.loop import measure_all, play
+from agmarl.evaluation.statistics import paired_differences
+from agmarl.files import write_atomic
+from agmarl.policies.bundle import IN_RUN, find_bundle
+from agmarl.policies.linear import LinearPolicy
+from agmarl.policies.registry import TUNED, load_policy
+from agmarl.training.export import export_run
+from agmarl.workloads.scenario import Split
+from scripts.benchmarks._kept import KEPT, stored
+
+SEEDS = (0, 1, 2)  # of training
+_MOST_SLOTS = 6144  # simulated at once
+
+Samples = dict[str, np.ndarray]  # by metric, a value for each episode
+
+
+class Test(NamedTuple):
+    policy: str | Path  # a baseline, a shipped bundle, or a kept run
+    scenario: str
+    overrides: tuple[str, ...] = ()  # `tuned` is fitted without them
+
+    @property
+    def file(self) -> Path:
+        name = repr((str(self.policy).removeprefix(str(KEPT)), self.scenario, self.overrides))
+        return KEPT / "measured" / f"{hashlib.sha256(name.encode()).hexdigest()[:16]}.json"
+
+
+def has_data(scenario: str) -> bool:
+    try:
+        load_scenario(Recipe("evaluate", [f"scenario={scenario}"]).compose()["scenario"])
+    except InputError as error:
+        print(f"skipped {scenario}: {error}")
+        return False
+    return True
+
+
+def _export(run: Path) -> None:
+    export_run(run, run / IN_RUN, "last")
+
+
+def _measure(test: Test) -> None:
+    recipe = Recipe("evaluate", [f"scenario={test.scenario}"])
+    config = evaluate_config(recipe)
+    if test.policy == TUNED:
+        policy = LinearPolicy(tuned.fit(load_scenario(config.scenario), config.goal, config.tuned_decisions))
+    else:
+        policy = load_policy(test.policy)
+    scenario = load_scenario(evaluate_config(recipe.plus(*test.overrides)).scenario)
+    seeds, at_once = range(scenario.test_episodes), max(_MOST_SLOTS // scenario.size(Split.TEST)[0], 1)
+    parts = []
+    for first in seeds[::at_once]:
+        episodes = [scenario.episode(seed, Split.TEST) for seed in seeds[first : first + at_once]]
+        parts.append(measure_all(play(policy, episodes), config.goal))
+    samples = {metric: np.concatenate([part[metric] for part in parts]).tolist() for metric in parts[0]}
+    test.file.parent.mkdir(parents=True, exist_ok=True)
+    write_atomic(test.file, json.dumps(samples))
+
+
+def measured(tests: Iterable[Test]) -> dict[Test, Samples]:
+    tests = list(dict.fromkeys(tests))
+    runs = {test.policy for test in tests if isinstance(test.policy, Path)}
+    with ProcessPoolExecutor(mp_context=multiprocessing.get_context("spawn")) as pool:
+        list(pool.map(_export, [run for run in runs if not find_bundle(run)]))
+        list(pool.map(_measure, [test for test in tests if not test.file.exists()]))
+    return {test: {metric: np.array(each) for metric, each in stored(test.file).items()} for test in tests}
+
+
+def mean_of(runs: Sequence[Samples]) -> Samples:
+    """Over training seeds, episode by episode."""
+    return {metric: np.mean([run[metric] for run in runs], axis=0) for metric in runs[0]}
+
+
+def change(own: Samples, rival: Samples, metric: str = "penalty", interval: bool = True) -> str:
+    """As a share of the rival's mean, with the paired bootstrap interval over the episodes."""
+    gap = paired_differences({metric: own[metric]}, rival)[metric]
+    mean, low, high = (100 * each / rival[metric].mean() for each in (gap["mean"], gap["low"], gap["high"]))
+    return f"{mean:+.1f}%" + f" [{low:+.1f}, {high:+.1f}]" * interval
