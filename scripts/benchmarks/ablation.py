@@ -12,7 +12,7 @@ VARIANTS = {
     "no-gnn": ["encoder=local"],
     "no-centralized-critic": ["critic=local"],
     "fixed-order": ["decision.levels.high.order=[hint,util,cost,ft]"],
-    # With this blend each score is a third of the goal-weighted sum, and a single one leaves nothing to filter.
+    # Each score is then a third of the goal-weighted sum, and a single one leaves nothing to filter.
     "weighted-sum": [
         "algorithm.blend=1",
         "algorithm.temperature=0.033",

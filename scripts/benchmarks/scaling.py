@@ -28,7 +28,7 @@ def _last_hours(nodes: int, hours: int) -> Simulator:
 
 
 def _one_case(nodes: int, hours: int) -> tuple[int, float, float, float]:
-    """Running nodes, the median seconds of the policy and of the simulator, and the bytes that deciding adds."""
+    """Running nodes, the median seconds of the policy and of the simulator, and the added bytes."""
     policy, simulator, seconds = load_policy("default"), _last_hours(nodes, hours), []
     small = _last_hours(8, 3)
     small.step(policy.choose(small.view))  # loads the compiled code

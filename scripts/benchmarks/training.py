@@ -1,4 +1,4 @@
-"""Decisions per second at 64 and 256 nodes: MAPPO beside stock RLlib and a bare torch loop, and the simulator alone."""
+"""Decisions per second: MAPPO beside stock RLlib and a bare torch loop, and the simulator alone."""
 
 import time
 from contextlib import closing

@@ -1,4 +1,4 @@
-"""What an update lowers: per-agent clipped ratios, scores that predict effects, and the centralized values."""
+"""The loss: per-agent clipped ratios, scores that predict effects, and the centralized values."""
 
 import math
 from collections.abc import Mapping
