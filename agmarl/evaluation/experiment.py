@@ -120,6 +120,10 @@ def load_policies(names: Sequence[str], goal: Goal | None = None) -> dict[str, P
     return {name: None if name == TUNED else load_policy(name, weights) for name in names}
 
 
+def episode_seeds(scenario: Scenario, seed: int) -> range:
+    return range(seed * _SEED_STRIDE, seed * _SEED_STRIDE + scenario.test_episodes)
+
+
 def run_comparison(
     scenario: Scenario,
     policies: Mapping[str, Policy | None],
@@ -136,7 +140,7 @@ def run_comparison(
             with progress_bar("Fitting", tuned_decisions) as advance:
                 policy = LinearPolicy(tuned.fit(scenario, goal, tuned_decisions, advance))
         ready[name] = policy
-    seeds = range(seed * _SEED_STRIDE, seed * _SEED_STRIDE + scenario.test_episodes)
+    seeds = episode_seeds(scenario, seed)
     with progress_bar("Comparing", len(seeds) * len(ready)) as advance:
         return compare(scenario, ready, goal, seeds, split, advance)
 

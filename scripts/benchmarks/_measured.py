@@ -13,7 +13,7 @@ import numpy as np
 from agmarl.composition import Recipe
 from agmarl.errors import InputError
 from agmarl.evaluation import tuned
-from agmarl.evaluation.experiment import evaluate_config, load_scenario
+from agmarl.evaluation.experiment import episode_seeds, evaluate_config, load_scenario
 from agmarl.evaluation.loop import measure_all, play
 from agmarl.evaluation.statistics import paired_differences
 from agmarl.files import write_atomic
@@ -61,10 +61,10 @@ def _measure(test: Test) -> None:
         policy = LinearPolicy(tuned.fit(load_scenario(config.scenario), config.goal, config.tuned_decisions))
     else:
         policy = load_policy(test.policy)
-    scenario = load_scenario(evaluate_config(recipe.plus(*test.overrides)).scenario)
-    seeds, at_once = range(scenario.test_episodes), max(_MOST_SLOTS // scenario.size(Split.TEST)[0], 1)
-    parts = []
-    for first in seeds[::at_once]:
+    config = evaluate_config(recipe.plus(*test.overrides))
+    scenario, parts = load_scenario(config.scenario), []
+    seeds, at_once = episode_seeds(scenario, config.seed), max(_MOST_SLOTS // scenario.size(Split.TEST)[0], 1)
+    for first in range(0, len(seeds), at_once):
         episodes = [scenario.episode(seed, Split.TEST) for seed in seeds[first : first + at_once]]
         parts.append(measure_all(play(policy, episodes), config.goal))
     samples = {metric: np.concatenate([part[metric] for part in parts]).tolist() for metric in parts[0]}

@@ -10,13 +10,16 @@ from agmarl.composition import Recipe
 from agmarl.decision.graph import pack
 from agmarl.envs.arena import Arena
 from agmarl.envs.parallel import agent_rows
+from agmarl.evaluation.loop import measure_all, play
 from agmarl.models.tensors import as_network
+from agmarl.policies.registry import load_policy
 from agmarl.training.cluster import ray_cluster
 from agmarl.training.config import train_config
 from agmarl.training.folder import Checkpoint
 from agmarl.training.record import first_weights
 from agmarl.training.trainer import Trainer
-from tests.support import SHORT
+from agmarl.workloads.scenario import Split
+from tests.support import SHORT, gpu_trace
 from tests.training.test_released import RUN as RELEASED
 
 SMALL = ("algorithm.clusters=4", "algorithm.steps=16", "algorithm.minibatch=32")
@@ -79,6 +82,32 @@ def test_the_papers_reward_pulls_the_scores_to_its_metrics():
     rows = trained(*SMALL, "reward=paper", "encoder=local", "critic=local", steps=12)[1]
     assert rows[-1]["return_throughput"] > rows[0]["return_throughput"] + 2
     assert rows[-1]["return_cost"] == 0
+
+
+def test_validation_on_expected_faults_counts_a_risk_that_never_strikes():
+    rates = ("spot_reclaims", "rack_outages", "zone_outages", "degradations", "memory_spikes")
+    calm = [*(f"scenario.faults.{rate}=0" for rate in rates), "scenario.autoscaler.enabled=false"]
+    found = {}
+    for faults in ("real", "expected"):
+        with trainer(*SMALL, *calm, "scenario.faults.node_losses=1e-5", f"validation_faults={faults}") as one:
+            found[faults] = one.validate(2)["validation_disruptions"]
+    assert found["real"] == 0 < found["expected"] < 0.01
+
+
+def test_the_packing_reward_teaches_to_leave_less_unused(tmp_path):
+    overrides = [*gpu_trace(tmp_path), "algorithm.env_runners=0", "algorithm.clusters=16", "decisions=20000"]
+    config = train_config(Recipe("train", overrides, None, "train_gpu"))
+    with closing(Trainer(config.algorithm_settings(), config.plan(), config.decisions)) as one:
+        while not one.finished:
+            one.step()
+        learned = one.validate(32)["validation_gpu_allocation"]
+    episodes = [config.plan().task.scenario.episode(seed, Split.VALIDATION) for seed in range(32)]
+    chance, best_fit = (
+        measure_all(play(load_policy(name), episodes), config.goal)["gpu_allocation"].mean()
+        for name in ("random", "best-fit")
+    )
+    print(learned, chance, best_fit)
+    assert learned > chance + 1 and learned > best_fit - 0.5
 
 
 def test_the_reference_trains_and_its_scorer_is_its_policy():
