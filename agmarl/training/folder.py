@@ -14,6 +14,7 @@ from typing import Any
 import yaml
 
 from agmarl.config import parse
+from agmarl.decision.packing import PACKING_FEATURES
 from agmarl.errors import InputError
 from agmarl.evaluation.experiment import CONFIG
 from agmarl.files import atomic_directory, write_atomic
@@ -74,7 +75,8 @@ class Checkpoint:
             "format": CHECKPOINT_FORMAT,
             "progress": asdict(self.progress),
             "sha256": hashlib.sha256(buffer.getvalue()).hexdigest(),
-            "features": FEATURES | {"node_secrets": NODE_SECRETS, "cluster_secrets": CLUSTER_SECRETS},
+            "features": FEATURES
+            | {"packing": PACKING_FEATURES, "node_secrets": NODE_SECRETS, "cluster_secrets": CLUSTER_SECRETS},
         }
         with atomic_directory(folder) as draft:
             write_atomic(draft / _TENSORS, buffer.getvalue())

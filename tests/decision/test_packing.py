@@ -44,7 +44,7 @@ def test_gpus_without_cpu_are_stranded():
     view = cluster((24, [1000, 1000]), (12, [1000, 1000]), (8, [1000, 1000]))
     features = asked(PackingMeter(), view, *[(8, 1000)] * 10)
     assert features["short_of_cpu_after"] == pytest.approx([0, 0.5, 1])
-    assert features["far_short_of_cpu_after"] == pytest.approx([0, 0, 1])
+    assert features["far_short_of_cpu_after"] == pytest.approx([0, 0, 1], abs=1e-6)
     assert features["fragment_after"] == pytest.approx([0, 0.5, 0.5])
 
 

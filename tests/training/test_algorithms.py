@@ -106,7 +106,6 @@ def test_the_packing_reward_teaches_to_leave_less_unused(tmp_path):
         measure_all(play(load_policy(name), episodes), config.goal)["gpu_allocation"].mean()
         for name in ("random", "best-fit")
     )
-    print(learned, chance, best_fit)
     assert learned > chance + 1 and learned > best_fit - 0.5
 
 
