@@ -59,9 +59,12 @@ def agmarl(*arguments, cwd=None, **environment):
 
 
 def gpu_trace(folder):
-    """Overrides for `gpu_packing` on 12 nodes, whose devices two pods of 0.3 and 0.7 fill exactly."""
-    nodes = [f"node-{n},32000,131072,{2 + 2 * (n % 2)},T4" for n in range(12)]
-    pods = [f"pod-{n},2000,4096,1,{(300, 700, 700, 1000)[n % 4]}," for n in range(40)]
+    """Overrides for `gpu_packing` on 12 nodes, half of which a pod with much CPU would strand."""
+    nodes = [f"node-{n},{(12000, 48000)[n % 2]},131072,4,T4" for n in range(12)]
+    pods = [
+        f"pod-{n},{(1000, 1000, 1000, 11000)[n % 4]},4096,1,{(300, 700, 1000, 1000)[n % 4]},"
+        for n in range(40)
+    ]
     (folder / "nodes.csv").write_text("\n".join(["sn,cpu_milli,memory_mib,gpu,model", *nodes]))
     (folder / "pods.csv").write_text(
         "\n".join(["name,cpu_milli,memory_mib,num_gpu,gpu_milli,gpu_spec", *pods])

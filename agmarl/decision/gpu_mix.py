@@ -37,7 +37,7 @@ def empty_mix(clusters: int) -> Mix:
         counts=np.zeros(table, np.float32),
         bound=np.zeros((clusters, MODELS)),
         fitting=np.zeros(table, np.float32),
-        leftover=np.zeros((clusters, WHOLE + 1)),
+        leftover=np.tile(np.arange(WHOLE + 1) % WHOLE / WHOLE, (clusters, 1)),  # no pod fills any hole yet
         needs=np.zeros((clusters, 2)),
     )
 

@@ -26,6 +26,7 @@ from agmarl.decision.gpu_mix import (
 from agmarl.decision.scaling import squash, store
 
 _LEAN = 0.5  # of the usual CPU for a GPU
+_PLENTY = 1e6  # devices
 _CHANGE = 4.0  # brings the change that one pod makes near 1
 
 
@@ -65,6 +66,12 @@ def _hole_room(mix: Mix, b: int, free: np.ndarray) -> tuple[float, float]:
 
 
 @kernel
+def _enough_for(free: int, need: float) -> float:
+    """In devices. A live node may have less than nothing free."""
+    return max(free, 0) / need / MILLI if need > 0 else _PLENTY
+
+
+@kernel
 def _room(
     mix: Mix, b: int, cpu: int, memory: int, free: np.ndarray, demand: float, cluster_holes: float
 ) -> GpuRoom:
@@ -77,7 +84,7 @@ def _room(
         usable += idle * (fitting[WHOLE + min(idle, MOST_DEVICES) - 1, cores] - fitting[WHOLE, cores])
     holes, waste = _hole_room(mix, b, free)
     room = idle + holes
-    by_cpu, by_memory = cpu / MILLI / (mix.needs[b, 0] + 1e-9), memory / MILLI / (mix.needs[b, 1] + 1e-9)
+    by_cpu, by_memory = _enough_for(cpu, mix.needs[b, 0]), _enough_for(memory, mix.needs[b, 1])
     return GpuRoom(
         hole_waste=waste,
         fragment=(room + waste - usable) / 2,

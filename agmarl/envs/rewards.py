@@ -8,8 +8,11 @@ import numpy as np
 from agmarl.cluster.choice import WAIT
 from agmarl.cluster.view import View
 from agmarl.config import NonNegative
-from agmarl.decision.goal import DISRUPTION, THROUGHPUT, UTILIZATION
+from agmarl.decision.goal import DISRUPTION, THROUGHPUT, UTILIZATION, Goal
+from agmarl.errors import InputError
 from agmarl.policies.paper_rule import paper_metrics
+
+_NEEDS_PACKING = "reward: `packing` needs algorithm=mappo with algorithm.packing=true"
 
 
 class Step(NamedTuple):
@@ -52,8 +55,15 @@ class PackingReward(Reward):
 
     gain: NonNegative
 
+    def check(self, packing: bool, gpus: int, goal: Goal) -> None:
+        if not packing:
+            raise InputError(_NEEDS_PACKING)
+        if not gpus or not goal.utilization:
+            raise InputError("reward: `packing` needs a scenario with GPUs, and goal.utilization above 0")
+
     def __call__(self, step: Step) -> tuple[np.ndarray, np.ndarray]:
-        assert step.stranded is not None
+        if step.stranded is None:
+            raise InputError(_NEEDS_PACKING)
         node = np.zeros_like(step.node_penalty)
         node[..., UTILIZATION] = -self.gain * step.stranded
         return node, np.zeros_like(step.team_penalty)

@@ -24,9 +24,10 @@ from agmarl.evaluation.console import progress_bar, say
 from agmarl.evaluation.report import write_report
 from agmarl.files import write_atomic
 from agmarl.policies.bundle import load_bundle
-from agmarl.policies.learned import LearnedPolicy
+from agmarl.policies.learned import LearnedPolicy, NetworkPolicy
 from agmarl.policies.linear import LinearPolicy
 from agmarl.policies.registry import TUNED, load_policy
+from agmarl.workloads.mixed import MixedScenario
 from agmarl.workloads.scenario import Scenario, Split
 
 CONFIG = "config.yaml"
@@ -61,21 +62,30 @@ def evaluate_config(recipe: Recipe) -> EvaluateConfig:
     return config
 
 
-def load_scenario(data: dict[str, Any]) -> Scenario:
-    """Check the keys, make the paths absolute (in `data` too), and read the files by drawing an episode."""
-    scenario = instantiate(data, "scenario")
+def _with_absolute_paths(data: dict[str, Any], where: str) -> Scenario:
+    scenario = instantiate(data, where)
     if not isinstance(scenario, Scenario):
-        raise InputError("scenario._target_: must name a subclass of agmarl.workloads.scenario.Scenario")
+        raise InputError(f"{where}._target_: must name a subclass of agmarl.workloads.scenario.Scenario")
     for key in scenario.PATH_KEYS:
         if given := getattr(scenario, key):
             paths = [given] if isinstance(given, str) else given
             if "-" in paths:
                 raise InputError(
-                    f"scenario.{key}: a run records its files, so save standard input to one first"
+                    f"{where}.{key}: a run records its files, so save standard input to one first"
                 )
             absolute = [str(Path(path).expanduser().absolute()) for path in paths]
             data[key] = absolute[0] if isinstance(given, str) else absolute
             setattr(scenario, key, data[key])
+    if isinstance(scenario, MixedScenario):
+        for name, part in data["parts"].items():
+            _with_absolute_paths(part, f"{where}.parts.{name}")
+        scenario.parts = data["parts"]
+    return scenario
+
+
+def load_scenario(data: dict[str, Any]) -> Scenario:
+    """Check the keys, make the paths absolute (in `data` too), and read the files by drawing an episode."""
+    scenario = _with_absolute_paths(data, "scenario")
     for split in (Split.VALIDATION, Split.TEST):
         scenario.episode(0, split)
     return scenario
@@ -134,11 +144,12 @@ def run_comparison(
 ) -> Comparison:
     """Compare on the scenario's `test_episodes`, with progress on standard error."""
     ready = {}
+    packing = any(isinstance(each, NetworkPolicy) and each.reads_packing for each in policies.values())
     for name, policy in policies.items():
         if policy is None:
             say("Fitting the baseline `tuned`, unless it is cached")
             with progress_bar("Fitting", tuned_decisions) as advance:
-                policy = LinearPolicy(tuned.fit(scenario, goal, tuned_decisions, advance))
+                policy = LinearPolicy(tuned.fit(scenario, goal, tuned_decisions, advance, packing))
         ready[name] = policy
     seeds = episode_seeds(scenario, seed)
     with progress_bar("Comparing", len(seeds) * len(ready)) as advance:

@@ -21,6 +21,7 @@ from agmarl.decision.goal import Goal
 from agmarl.evaluation.loop import measure_all, play
 from agmarl.files import cache_dir, write_atomic
 from agmarl.policies.linear import LinearPolicy, linear_features
+from agmarl.workloads.mixed import MixedScenario
 from agmarl.workloads.scenario import Scenario, Split
 
 _POPULATION, _HEATS = 24, 4
@@ -37,11 +38,6 @@ _START = {
     "replicas_on_node": -0.5,
     "replicas_in_zone": -0.5,
 }
-
-
-def _features(scenario: Scenario) -> tuple[str, ...]:
-    """Those for packing GPUs are added where a learner reads them: where no autoscaler stops a node."""
-    return linear_features(packing=scenario.size(Split.TRAIN)[1] > 0 and not scenario.autoscaler.enabled)
 
 
 def _penalties(
@@ -64,9 +60,9 @@ def _penalties(
     return (logs - logs.mean(axis=1, keepdims=True)).ravel(), decisions
 
 
-def search(scenario: Scenario, goal: Goal) -> Iterator[tuple[np.ndarray, int]]:
+def search(scenario: Scenario, goal: Goal, packing: bool = False) -> Iterator[tuple[np.ndarray, int]]:
     """After each generation: the mean of the last third of its centres, and the decisions so far."""
-    start = np.array([_START.get(name, 0.0) for name in _features(scenario)])
+    start = np.array([_START.get(name, 0.0) for name in linear_features(packing)])
     strategy = SepCMA(start, _STEP, population_size=_POPULATION, seed=0)
     centres, spent = [], 0
     for generation in range(_MOST_GENERATIONS):
@@ -78,51 +74,60 @@ def search(scenario: Scenario, goal: Goal) -> Iterator[tuple[np.ndarray, int]]:
         yield np.mean(centres[len(centres) * 2 // 3 :], axis=0), spent
 
 
-def _cache_file(scenario: Scenario, goal: Goal, budget: int) -> Path:
+def _cache_file(scenario: Scenario, goal: Goal, budget: int, packing: bool) -> Path:
     config = msgspec.to_builtins(scenario)
-    sources = [Path(__file__), Path(inspect.getfile(type(scenario)))]
+    parts = scenario.scenarios.values() if isinstance(scenario, MixedScenario) else ()
+    sources = [Path(__file__), *(Path(inspect.getfile(type(each))) for each in (scenario, *parts))]
     described = [
         {key: value for key, value in config.items() if key not in (*scenario.PATH_KEYS, "test_episodes")},
         list(scenario.checksums().values()),
         goal.weights.round(6).tolist(),
         budget,
+        packing,
         [source_fingerprint(source) for source in sources],
     ]
     return cache_dir() / "tuned" / f"{hashlib.sha256(json.dumps(described).encode()).hexdigest()[:24]}.json"
 
 
 def fit(
-    scenario: Scenario, goal: Goal, budget: int, progress: Callable[[int], None] | None = None
+    scenario: Scenario,
+    goal: Goal,
+    budget: int,
+    progress: Callable[[int], None] | None = None,
+    packing: bool = False,
 ) -> np.ndarray:
-    """The weights after `budget` decisions. They are cached, and two processes never fit the same twice."""
-    file = _cache_file(scenario, goal, budget)
+    """The weights after `budget` decisions. They are cached, and two processes never fit the same twice.
+
+    `packing` adds the features for packing GPUs, against a learner that has them.
+    """
+    file = _cache_file(scenario, goal, budget, packing)
     file.parent.mkdir(parents=True, exist_ok=True)
     with file.with_suffix(".lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not file.exists():
-            for weights, spent in search(scenario, goal):  # noqa: B007
+            for weights, spent in search(scenario, goal, packing):  # noqa: B007
                 if progress:
                     progress(min(spent, budget))
                 if spent >= budget:
                     break
             write_atomic(
-                file, json.dumps(dict(zip(_features(scenario), weights.tolist(), strict=True)), indent=1)
+                file, json.dumps(dict(zip(linear_features(packing), weights.tolist(), strict=True)), indent=1)
             )
     by_name = json.loads(file.read_bytes())
-    return np.array([by_name[name] for name in _features(scenario)])
+    return np.array([by_name[name] for name in linear_features(packing)])
 
 
 @contextmanager
-def fitting_ahead(scenario: Scenario, goal: Goal, budget: int) -> Iterator[None]:
+def fitting_ahead(scenario: Scenario, goal: Goal, budget: int, packing: bool = False) -> Iterator[None]:
     """Fit in another process meanwhile. A `fit` in the block waits for it, or works if it failed."""
-    if _cache_file(scenario, goal, budget).exists():
+    if _cache_file(scenario, goal, budget, packing).exists():
         yield
         return
     command = [sys.executable, "-P", "-m", __name__]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stderr=subprocess.DEVNULL) as helper:
         try:
             assert helper.stdin is not None
-            helper.stdin.write(pickle.dumps(sys.path) + pickle.dumps((scenario, goal, budget)))
+            helper.stdin.write(pickle.dumps(sys.path) + pickle.dumps((scenario, goal, budget, None, packing)))
             helper.stdin.close()
             yield
         finally:

@@ -55,7 +55,7 @@ class NetworkPolicy(Policy):
     def __init__(
         self, network: Network, settings: DecisionSettings, goal: Goal, packing: bool = False
     ) -> None:
-        self._network = network
+        self._network, self.reads_packing = network, packing
         self._levels = list(settings.levels.items())
         self._observer = Observer(settings, packing)
         self._filter = StressAwareFilter(settings)

@@ -28,7 +28,9 @@ def _try_out(policy: LearnedPolicy, manifest: Manifest) -> None:
     """This also compiles the kernels, which the first pod would otherwise wait for."""
     state = ClusterState(manifest.waiting.critical_priority)
     for name in "abc":
-        state.put_node(Node(name=name, cpu_milli=4000, memory_bytes=16 * GIB), True)
+        state.put_node(
+            Node(name=name, cpu_milli=4000, memory_bytes=16 * GIB, gpus=int(manifest.packing)), True
+        )
     resident, asked = (
         read_pod(Raw(b'{"metadata": {"name": "%s"}}' % name), manifest.inputs) for name in (b"x", b"y")
     )

@@ -17,7 +17,7 @@ from agmarl.training.folder import RunFolder
 from agmarl.training.method import AlgorithmSettings, Plan
 from agmarl.training.storage import fetched, open_store
 from agmarl.training.tracking import WandbSettings
-from agmarl.workloads.scenario import Scenario
+from agmarl.workloads.scenario import Scenario, Split
 
 # What a resume may change. The rest defines the experiment.
 ALWAYS_FREE_ON_RESUME = (
@@ -65,8 +65,8 @@ class TrainConfig(ExperimentConfig):
         """Reads the scenario's files, and makes their paths in this config absolute, unless it is given."""
         settings, scenario = self.algorithm_settings(), scenario or load_scenario(self.scenario)
         task = Task(scenario, self.goal, self.decision, instantiate(self.reward, "reward"))
-        if isinstance(task.reward, PackingReward) and not settings.reads_packing:
-            raise InputError("reward: `packing` needs algorithm=mappo with algorithm.packing=true")
+        if isinstance(task.reward, PackingReward):
+            task.reward.check(settings.reads_packing, scenario.size(Split.TRAIN)[1], self.goal)
         plan = Plan(
             task, self.encoder, self.critic, self.seed, validates_on_risk=self.validation_faults == "expected"
         )

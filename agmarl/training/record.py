@@ -39,6 +39,10 @@ def first_weights(config: TrainConfig) -> dict[str, Any] | None:
         raise InputError(
             f"init_from: {config.init_from} has other networks; give its algorithm, encoder and critic"
         )
+    if (packing := stored["algorithm"].get("packing", False)) != config.algorithm.get("packing", False):
+        raise InputError(
+            f"init_from: {config.init_from} reads other features; give algorithm.packing={packing}"
+        )
     return weights
 
 

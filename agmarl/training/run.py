@@ -66,7 +66,9 @@ def baselines_ahead(config: TrainConfig, plan: Plan) -> AbstractContextManager[N
     """Fits `tuned` while the block trains."""
     if TUNED not in config.baselines:
         return nullcontext()
-    return fitting_ahead(plan.task.scenario, config.goal, _tuned_budget(config))
+    return fitting_ahead(
+        plan.task.scenario, config.goal, _tuned_budget(config), config.algorithm_settings().reads_packing
+    )
 
 
 def _train_steps(trainer: Trainer, run: Run) -> None:

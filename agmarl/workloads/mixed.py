@@ -15,7 +15,7 @@ from agmarl.workloads.scenario import Scenario, Split
 
 @dataclass(kw_only=True)
 class MixedScenario(Scenario):
-    """Each episode comes from one part. Waiting, the autoscaler and the discount are the mixture's own."""
+    """Each episode comes from one part. Of the keys that all scenarios have, the mixture's own hold."""
 
     parts: dict[str, Any]
     shares: dict[str, NonNegative]  # of the episodes; 1 for a part that is not listed
@@ -27,27 +27,32 @@ class MixedScenario(Scenario):
             raise ValueError("At least one of `parts` needs a share above 0")
 
     @cached_property
-    def _scenarios(self) -> dict[str, Scenario]:
+    def scenarios(self) -> dict[str, Scenario]:
         used = (name for name in self.parts if self.shares.get(name, 1))
         scenarios = {name: instantiate(self.parts[name], f"scenario.parts.{name}") for name in used}
         for name, scenario in scenarios.items():
             if not isinstance(scenario, Scenario):
                 raise InputError(f"scenario.parts.{name}._target_: must name a subclass of Scenario")
+            scenario.waiting, scenario.autoscaler, scenario.inputs = (
+                self.waiting,
+                self.autoscaler,
+                self.inputs,
+            )
             scenario.episode(0, Split.VALIDATION)  # reads its files here, and not on a worker
         return scenarios
 
     def draw(self, rng: np.random.Generator, split: Split) -> Episode:
-        shares = np.array([self.shares.get(name, 1) for name in self._scenarios], float)
-        return list(self._scenarios.values())[rng.choice(len(shares), p=shares / shares.sum())].draw(
+        shares = np.array([self.shares.get(name, 1) for name in self.scenarios], float)
+        return list(self.scenarios.values())[rng.choice(len(shares), p=shares / shares.sum())].draw(
             rng, split
         )
 
     def size(self, split: Split) -> tuple[int, int]:
-        nodes, gpus = zip(*(scenario.size(split) for scenario in self._scenarios.values()), strict=True)
+        nodes, gpus = zip(*(scenario.size(split) for scenario in self.scenarios.values()), strict=True)
         return max(nodes), max(gpus)
 
     def files_read(self) -> list[Path]:
-        return list(dict.fromkeys(file for each in self._scenarios.values() for file in each.files_read()))
+        return list(dict.fromkeys(file for each in self.scenarios.values() for file in each.files_read()))
 
     def notes(self) -> list[str]:
-        return list(dict.fromkeys(note for each in self._scenarios.values() for note in each.notes()))
+        return list(dict.fromkeys(note for each in self.scenarios.values() for note in each.notes()))

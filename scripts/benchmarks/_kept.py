@@ -20,9 +20,9 @@ from agmarl.training.run import finish
 
 
 def _version() -> str:
-    """Runs of other code or configs are never reused."""
+    """Runs of other code, configs or shipped bundles are never reused."""
     root, digest = Path(__file__).parents[2], hashlib.sha256()
-    for pattern in ("agmarl/**/*.py", "configs/**/*.yaml"):
+    for pattern in ("agmarl/**/*.py", "configs/**/*.yaml", "scripts/benchmarks/*.py", "checkpoints/*/*.onnx"):
         for file in sorted(root.glob(pattern)):
             digest.update(file.read_bytes())
     return digest.hexdigest()[:8]

@@ -1,11 +1,23 @@
 """Policies trained on 64 GPU nodes against FGD, on all 1,213 nodes of the trace."""
 
-from agmarl.evaluation.statistics import paired_differences
+import numpy as np
+
+from agmarl.policies.linear import LinearPolicy, linear_features
+from agmarl.training.compare import across_seeds
 from scripts.benchmarks._kept import KEPT, print_markdown, trained
 from scripts.benchmarks._measured import SEEDS, Test, has_data, mean_of, measured
 from scripts.benchmarks.gpu_packing import PUBLISHED
 
 EPISODES, METRIC = 4, "gpu_allocation"
+
+
+class GreedyRule(LinearPolicy):
+    """The learner's features without learning: the node on which the reward's first guess grows least."""
+
+    def __init__(self) -> None:
+        weights = {"hole_waste": -1.0, "short_of_cpu": -0.5, "far_short_of_cpu": -0.5, "fragment": -0.1}
+        changes = {f"{name}_change": weight for name, weight in weights.items()}
+        super().__init__(np.array([changes.get(name, 0.0) for name in linear_features(packing=True)]))
 
 
 def run() -> None:
@@ -16,15 +28,15 @@ def run() -> None:
     tests = {
         pods: [
             Test(policy, "gpu_packing", (f"scenario.pod_list={pods}", f"scenario.test_episodes={EPISODES}"))
-            for policy in ("fgd", *folders)
+            for policy in ("fgd", f"class:{__name__}.GreedyRule", *folders)
         ]
         for pods in PUBLISHED
     }
     found, rows = measured(test for each in tests.values() for test in each), []
     for pods, each in tests.items():
-        fgd, *own = ({METRIC: found[test][METRIC]} for test in each)
-        lead = paired_differences(mean_of(own), fgd)[METRIC]
+        fgd, rule, *own = ({METRIC: found[test][METRIC]} for test in each)
+        lead = across_seeds((mean_of(own)[METRIC] - fgd[METRIC]).tolist())  # Student's, over the episodes
         by_seed = ", ".join(f"{one[METRIC].mean():.2f}" for one in own)
         interval = f"{lead['mean']:+.2f} [{lead['low']:+.2f}, {lead['high']:+.2f}]"
-        rows.append([pods, f"{fgd[METRIC].mean():.2f}", by_seed, interval])
-    print_markdown(["Pod list", "fgd", "Learned, by seed", "Lead, in points"], rows)
+        rows.append([pods, *(f"{each[METRIC].mean():.2f}" for each in (fgd, rule)), by_seed, interval])
+    print_markdown(["Pod list", "fgd", "Greedy rule", "Learned, by seed", "Lead, in points"], rows)

@@ -14,25 +14,26 @@ from agmarl.sim.simulator import Simulator
 from agmarl.workloads.episode import HOUR
 from agmarl.workloads.scenario import Split
 
-# Nodes and hours. The last hour is timed, and whole days keep its time of day the same.
-CASES = ((50, 3), (500, 3), (5000, 3), (500, 27), (500, 147))
-DECISIONS = 200
+CASES = ((50, 3), (500, 3), (5000, 3), (50, 243))  # nodes and hours; whole days keep the time of day the same
+DECISIONS = 200  # timed, two hours before the end
 
 
-def _last_hours(nodes: int, hours: int) -> Simulator:
+def _simulator(nodes: int, hours: int) -> Simulator:
     fleet = [f"scenario.fleet.{end}_nodes={nodes}" for end in ("min", "max")]
     recipe = Recipe("evaluate", [*fleet, f"scenario.hours={hours}", "scenario.stress.per_day=0"])
     simulator = Simulator([load_scenario(recipe.compose()["scenario"]).episode(0, Split.TRAIN)])
-    simulator.skip_to(np.array([(hours - 2.0) * HOUR]))
+    simulator.skip_to(np.array([HOUR]))
     return simulator
 
 
 def _one_case(nodes: int, hours: int) -> tuple[int, float, float, float]:
     """Running nodes, the median seconds of the policy and of the simulator, and the added bytes."""
-    policy, simulator, seconds = load_policy("default"), _last_hours(nodes, hours), []
-    small = _last_hours(8, 3)
+    policy, simulator, seconds = load_policy("default"), _simulator(nodes, hours), []
+    small = _simulator(8, 3)
     small.step(policy.choose(small.view))  # loads the compiled code
     before = psutil.Process().memory_info().rss
+    while simulator.view.cluster.now[0] < (hours - 2) * HOUR:
+        simulator.step(policy.choose(simulator.view))
     for _ in range(DECISIONS):
         began = time.perf_counter()
         choice = policy.choose(simulator.view)

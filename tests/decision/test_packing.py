@@ -48,6 +48,13 @@ def test_gpus_without_cpu_are_stranded():
     assert features["fragment_after"] == pytest.approx([0, 0.5, 0.5])
 
 
+def test_an_overcommitted_node_lacks_no_more_than_its_gpus():
+    view = cluster((8, [1000, 1000]))
+    view.nodes.requested[0, 0] = 9000, 2**41, 0, 1
+    features = asked(PackingMeter(), view, (1, 1000))
+    assert (features["short_of_cpu_after"], features["short_of_memory_after"]) == ([1], [0])
+
+
 def test_a_model_that_pods_insist_on_is_in_demand():
     view, meter = cluster((64, [1000, 1000]), (64, [1000, 1000])), PackingMeter()
     view.nodes.gpu_model[0], view.pod.feasible[0, 0] = [0, 1], False
@@ -62,6 +69,7 @@ def test_a_new_episode_forgets_the_mix():
     before = asked(used, view, *[(1, 100)] * 30, (1, 450))
     view.cluster.decisions[:] = 0
     assert asked(used, view, (1, 450)) == asked(PackingMeter(), view, (1, 450)) != before
+    assert asked(used, view, (1, 0)) == asked(PackingMeter(), view, (1, 0))
 
 
 def test_a_nodes_rewards_add_up_to_its_unused_gpus(tmp_path):
@@ -80,6 +88,7 @@ def test_a_nodes_rewards_add_up_to_its_unused_gpus(tmp_path):
     [
         (["reward=packing"], "reward: `packing` needs algorithm=mappo"),
         (["algorithm.packing=true", "algorithm.env=pettingzoo"], "algorithm: `packing` needs a `blend`"),
+        (["algorithm.packing=true", "reward=packing"], "needs a scenario with GPUs"),
     ],
 )
 def test_packing_is_refused_where_it_cannot_work(overrides, message):

@@ -98,15 +98,13 @@ def test_the_packing_reward_teaches_to_leave_less_unused(tmp_path):
     overrides = [*gpu_trace(tmp_path), "algorithm.env_runners=0", "algorithm.clusters=16", "decisions=20000"]
     config = train_config(Recipe("train", overrides, None, "train_gpu"))
     with closing(Trainer(config.algorithm_settings(), config.plan(), config.decisions)) as one:
+        untrained = one.validate(32)["validation_gpu_allocation"]
         while not one.finished:
             one.step()
         learned = one.validate(32)["validation_gpu_allocation"]
     episodes = [config.plan().task.scenario.episode(seed, Split.VALIDATION) for seed in range(32)]
-    chance, best_fit = (
-        measure_all(play(load_policy(name), episodes), config.goal)["gpu_allocation"].mean()
-        for name in ("random", "best-fit")
-    )
-    assert learned > chance + 1 and learned > best_fit - 0.5
+    best_fit = measure_all(play(load_policy("best-fit"), episodes), config.goal)["gpu_allocation"].mean()
+    assert learned > max(untrained, best_fit) + 2
 
 
 def test_the_reference_trains_and_its_scorer_is_its_policy():

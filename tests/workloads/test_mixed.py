@@ -2,10 +2,12 @@ from collections import Counter
 
 import pytest
 
+from agmarl.composition import Recipe
 from agmarl.errors import InputError
+from agmarl.evaluation.experiment import load_scenario
 from agmarl.workloads.episode import HOUR
 from agmarl.workloads.scenario import Split
-from tests.support import scenario
+from tests.support import gpu_trace, scenario
 
 
 def test_parts_come_by_their_shares_with_their_own_keys():
@@ -15,6 +17,22 @@ def test_parts_come_by_their_shares_with_their_own_keys():
     )
     hours = Counter(mixed.episode(seed, Split.TRAIN).horizon / HOUR for seed in range(80))
     assert set(hours) == {1, 2} and 50 <= hours[1] <= 70
+
+
+def test_the_parts_follow_the_mixtures_critical_priority():
+    mixed = scenario("scenario=mixed", "scenario.waiting.critical_priority=2000")
+    assert mixed.episode(0, Split.TRAIN).pods["priority"].max() == 2000
+
+
+def test_a_parts_relative_paths_are_stored_as_absolute_ones(tmp_path, monkeypatch):
+    gpu_trace(tmp_path)
+    monkeypatch.chdir(tmp_path)
+    part = Recipe("evaluate", ["scenario=gpu_packing", "scenario.nodes=nodes.csv", "scenario.pods=pods.csv"])
+    data = Recipe("evaluate", ["scenario=mixed"]).compose()["scenario"]
+    data["parts"] = {"own": part.compose()["scenario"]}
+    load_scenario(data)
+    monkeypatch.chdir("/")
+    assert set(load_scenario(data).checksums()) == {f"{tmp_path}/nodes.csv", f"{tmp_path}/pods.csv"}
 
 
 @pytest.mark.parametrize(

@@ -17,7 +17,14 @@ from agmarl.training.sweep.space import Options, Range, Space, applied, grid_siz
 
 _FREE_ON_RESUME = ("resume", "out", "baselines", "tuned_decisions", "ray", "wandb", "sweep.trials")
 # Trials of a population take over each other's networks, at the same point of training.
-_SHARED_IN_POPULATION = ("encoder", "critic", "algorithm.width", "decisions", "init_from")
+_SHARED_IN_POPULATION = (
+    "encoder",
+    "critic",
+    "algorithm.width",
+    "algorithm.packing",
+    "decisions",
+    "init_from",
+)
 
 
 @dataclass
