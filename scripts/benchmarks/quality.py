@@ -2,6 +2,9 @@
 
 from pathlib import Path
 
+import numpy as np
+from matplotlib.figure import Figure
+
 from agmarl.policies.registry import BASELINES, TUNED
 from scripts.benchmarks._kept import KEPT, print_markdown, trained
 from scripts.benchmarks._measured import SEEDS, Samples, Test, change, has_data, mean_of, measured
@@ -29,6 +32,22 @@ def _show_churn(own: Samples, default: Samples) -> None:
         for metric in ("restart_hotspot", "disruptions", "cost")
     ]
     print_markdown(["churn", "learned", "kube-default", "change"], rows)
+
+
+def _draw(savings: dict[str, dict[str, float]], file: Path) -> None:
+    """`savings` holds percent by policy and scenario."""
+    figure = Figure(figsize=(8, 3), layout="constrained", facecolor="white")
+    axes = figure.subplots()
+    for number, (policy, colour) in enumerate(zip(savings, ("#b8c0c8", "#6b7785", "#1769c2"), strict=True)):
+        places = np.arange(len(savings[policy])) + 0.27 * (number - 1)
+        bars = axes.bar(places, list(savings[policy].values()), 0.26, label=policy, color=colour)
+        axes.bar_label(bars, fmt=lambda value: str(round(value)), fontsize=8)
+    axes.set_xticks(range(len(savings[policy])), list(savings[policy]))
+    axes.set_title("Penalty below kube-scheduler's in %, in simulation (higher is better)", loc="left")
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.axhline(0, color="black", linewidth=0.8)
+    axes.legend(frameon=False, loc="upper right")
+    figure.savefig(file, dpi=110)
 
 
 def run() -> None:
@@ -71,3 +90,11 @@ def run() -> None:
         for source, tests in across.items()
     ]
     print_markdown(["Trained on", *scenarios], rows)
+    shown = {rule: {name: found[Test(rule, name)] for name in scenarios} for rule in ("bin-pack", TUNED)}
+    whole = {name: found[Test("kube-default", name)]["penalty"].mean() for name in scenarios}
+    savings = {
+        policy: {name: 100 * (1 - samples["penalty"].mean() / whole[name]) for name, samples in each.items()}
+        for policy, each in (shown | {"agmarl": learned}).items()
+    }
+    _draw(savings, KEPT / "results.png")
+    print(f"The README's picture: {KEPT / 'results.png'}")
