@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from agmarl.allocation import allocate_files
 from agmarl.cluster.view import empty_view
 from agmarl.composition import Recipe
 from agmarl.decision.goal import UTILIZATION
@@ -81,6 +82,17 @@ def test_a_nodes_rewards_add_up_to_its_unused_gpus(tmp_path):
         total, done = total + outcome.node_reward[0, :, UTILIZATION], outcome.done[0]
     assert played.gpu_free.any()
     assert total == pytest.approx(-10 * played.gpu_free.sum(axis=1) / 1000, abs=1e-4)
+
+
+def test_the_shipped_bundle_keeps_cpu_for_the_gpus_in_a_batch(tmp_path):
+    gpu_trace(tmp_path)
+    files = [tmp_path / "nodes.csv", tmp_path / "pods.csv"]
+    learned, best_fit = (allocate_files(files, method=method).placed for method in ("gpu", "best-fit"))
+
+    def heavy_on_poor(placed):
+        return sum(int(pod[4:]) % 4 == 3 and int(node[5:]) % 2 == 0 for pod, node in placed.items())
+
+    assert len(learned) == 40 and heavy_on_poor(learned) <= 1 < heavy_on_poor(best_fit)
 
 
 @pytest.mark.parametrize(

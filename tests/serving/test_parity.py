@@ -5,6 +5,7 @@ import heapq
 from contextlib import closing
 
 import numpy as np
+import pytest
 from aiohttp import web
 
 from agmarl.cluster.choice import Choice
@@ -82,12 +83,12 @@ def simulator(nodes, plan):
 class Live:
     """The extender in this process, on a clock that the test sets."""
 
-    def __init__(self, plane, hints):
+    def __init__(self, plane, hints, bundle):
         self.plane, self.now, self.seen = plane, 0.0, None
-        loaded = BundleSource("default").load()
+        loaded = BundleSource(bundle).load()
         self.state = ClusterState(loaded.manifest.waiting.critical_priority, clock=lambda: EPOCH + self.now)
         self.extender = Extender("enforce", loaded, self.state, hints, 60, lambda line: True)
-        observer, decide = Observer(loaded.manifest.decision), loaded.policy.decide
+        observer, decide = Observer(loaded.manifest.decision, loaded.manifest.packing), loaded.policy.decide
 
         def observe_and_decide(view):
             self.seen = observer.observe(view, loaded.manifest.goal.weights), view.cluster.luck.copy()
@@ -134,12 +135,13 @@ class Live:
         wait_until(lambda: uid not in self.state.residents, "the end", interval=0.005)
 
 
-def test_the_simulator_and_the_extender_see_and_choose_the_same(control_plane, priorities):
-    nodes, plan, bundle = cluster(), workload(priorities["critical"]), load_bundle("default")
+@pytest.mark.parametrize("shipped", ["default", "gpu"])
+def test_the_simulator_and_the_extender_see_and_choose_the_same(control_plane, priorities, shipped):
+    nodes, plan, bundle = cluster(), workload(priorities["critical"]), load_bundle(shipped)
     for node in nodes:
         control_plane.create_node(node)
     simulated, policy = simulator(nodes, plan), LearnedPolicy(bundle)
-    observer, levels = Observer(bundle.manifest.decision), []
+    observer, levels = Observer(bundle.manifest.decision, bundle.manifest.packing), []
 
     def story():
         names = [pod["metadata"]["name"] for pod, _, _ in plan]
@@ -166,6 +168,6 @@ def test_the_simulator_and_the_extender_see_and_choose_the_same(control_plane, p
             simulated.step(Choice(slot))
 
     with closing(open_hints(HintSettings())) as hints:
-        live = Live(control_plane, hints)
+        live = Live(control_plane, hints, shipped)
         asyncio.run(live.run(story))
     assert (len(levels), set(levels)) == (40, {0, 1})
