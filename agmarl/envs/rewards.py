@@ -24,9 +24,7 @@ class Step(NamedTuple):
     targets: np.ndarray | None  # what `Reward.score_targets` gave
     node_penalty: np.ndarray  # [B, N, objectives], not weighted by the goal
     team_penalty: np.ndarray  # [B, objectives]: what belongs to no node
-    stranded: np.ndarray | None = (
-        None  # [B, N]: more GPUs that are expected to stay unused; with `Task.packing`
-    )
+    stranded: np.ndarray | None = None  # [B, N], with `Task.packing`: the rise in GPUs that will stay unused
 
 
 class Reward:

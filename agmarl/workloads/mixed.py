@@ -33,19 +33,15 @@ class MixedScenario(Scenario):
         for name, scenario in scenarios.items():
             if not isinstance(scenario, Scenario):
                 raise InputError(f"scenario.parts.{name}._target_: must name a subclass of Scenario")
-            scenario.waiting, scenario.autoscaler, scenario.inputs = (
-                self.waiting,
-                self.autoscaler,
-                self.inputs,
-            )
+            scenario.waiting, scenario.autoscaler = self.waiting, self.autoscaler
+            scenario.inputs = self.inputs
             scenario.episode(0, Split.VALIDATION)  # reads its files here, and not on a worker
         return scenarios
 
     def draw(self, rng: np.random.Generator, split: Split) -> Episode:
         shares = np.array([self.shares.get(name, 1) for name in self.scenarios], float)
-        return list(self.scenarios.values())[rng.choice(len(shares), p=shares / shares.sum())].draw(
-            rng, split
-        )
+        chosen = rng.choice(len(shares), p=shares / shares.sum())
+        return list(self.scenarios.values())[chosen].draw(rng, split)
 
     def size(self, split: Split) -> tuple[int, int]:
         nodes, gpus = zip(*(scenario.size(split) for scenario in self.scenarios.values()), strict=True)
