@@ -13,19 +13,17 @@ import numpy as np
 from agmarl.composition import Recipe
 from agmarl.errors import InputError
 from agmarl.evaluation import tuned
+from agmarl.evaluation.comparison import compare
 from agmarl.evaluation.experiment import episode_seeds, evaluate_config, load_scenario
-from agmarl.evaluation.loop import measure_all, play
 from agmarl.evaluation.statistics import paired_differences
 from agmarl.files import write_atomic
 from agmarl.policies.bundle import IN_RUN, find_bundle
 from agmarl.policies.linear import LinearPolicy
 from agmarl.policies.registry import TUNED, load_policy
 from agmarl.training.export import export_run
-from agmarl.workloads.scenario import Split
 from scripts.benchmarks._kept import KEPT, stored
 
 SEEDS = (0, 1, 2)  # of training
-_MOST_SLOTS = 6144  # simulated at once
 
 Samples = dict[str, np.ndarray]  # by metric, a value for each episode
 
@@ -62,12 +60,9 @@ def _measure(test: Test) -> None:
     else:
         policy = load_policy(test.policy)
     config = evaluate_config(recipe.plus(*test.overrides))
-    scenario, parts = load_scenario(config.scenario), []
-    seeds, at_once = episode_seeds(scenario, config.seed), max(_MOST_SLOTS // scenario.size(Split.TEST)[0], 1)
-    for first in range(0, len(seeds), at_once):
-        episodes = [scenario.episode(seed, Split.TEST) for seed in seeds[first : first + at_once]]
-        parts.append(measure_all(play(policy, episodes), config.goal))
-    samples = {metric: np.concatenate([part[metric] for part in parts]).tolist() for metric in parts[0]}
+    scenario = load_scenario(config.scenario)
+    found = compare(scenario, {"own": policy}, config.goal, episode_seeds(scenario, config.seed))
+    samples = {metric: values.tolist() for metric, values in found.samples["own"].items()}
     test.file.parent.mkdir(parents=True, exist_ok=True)
     write_atomic(test.file, json.dumps(samples))
 
