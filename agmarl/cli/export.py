@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from agmarl.training.export import export_run
+from agmarl.training.export import export_run, export_tuned
 
 
 def run(arguments: list[str]) -> None:
@@ -12,6 +12,15 @@ def run(arguments: list[str]) -> None:
     parser.add_argument(
         "--to", type=Path, required=True, metavar="DIR", help="a new folder, or a bundle to replace"
     )
-    parser.add_argument("--checkpoint", default="best", metavar="best|last|N", help="by default the best")
+    source = parser.add_mutually_exclusive_group()
+    source.add_argument("--checkpoint", metavar="best|last|N", help="by default the best")
+    source.add_argument(
+        "--tuned", action="store_true", help="the baseline `tuned`, in place of the learned policy"
+    )
     options = parser.parse_args(arguments)
-    print(export_run(options.run, options.to, options.checkpoint))
+    if options.tuned:
+        print(export_tuned(options.run, options.to))
+    else:
+        print(
+            export_run(options.run, options.to, "best" if options.checkpoint is None else options.checkpoint)
+        )

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 import msgspec
+import numpy as np
 import yaml
 
 from agmarl.cluster.choice import Policy
@@ -134,6 +135,13 @@ def episode_seeds(scenario: Scenario, seed: int) -> range:
     return range(seed * _SEED_STRIDE, seed * _SEED_STRIDE + scenario.test_episodes)
 
 
+def fitted(scenario: Scenario, goal: Goal, decisions: int, packing: bool) -> np.ndarray:
+    """The weights of `tuned`, with progress on standard error."""
+    say("Fitting the baseline `tuned`, unless it is cached")
+    with progress_bar("Fitting", decisions) as advance:
+        return tuned.fit(scenario, goal, decisions, advance, packing)
+
+
 def run_comparison(
     scenario: Scenario,
     policies: Mapping[str, Policy | None],
@@ -147,9 +155,7 @@ def run_comparison(
     packing = any(isinstance(each, NetworkPolicy) and each.reads_packing for each in policies.values())
     for name, policy in policies.items():
         if policy is None:
-            say("Fitting the baseline `tuned`, unless it is cached")
-            with progress_bar("Fitting", tuned_decisions) as advance:
-                policy = LinearPolicy(tuned.fit(scenario, goal, tuned_decisions, advance, packing))
+            policy = LinearPolicy(fitted(scenario, goal, tuned_decisions, packing))
         ready[name] = policy
     seeds = episode_seeds(scenario, seed)
     with progress_bar("Comparing", len(seeds) * len(ready)) as advance:

@@ -27,9 +27,9 @@ from agmarl.files import atomic_directory
 from agmarl.policies.bundle import IN_RUN, load_bundle, save_bundle
 from agmarl.training.cluster import ray_cluster
 from agmarl.training.export import BEST, best_run
-from agmarl.training.folder import Checkpoint, RunFolder
+from agmarl.training.folder import Checkpoint, RunFolder, check_same_data
 from agmarl.training.multirun import resumable
-from agmarl.training.record import Run, check_same_data, first_weights
+from agmarl.training.record import Run, first_weights
 from agmarl.training.run import LEARNED, check_baselines, finish, output_store, writing_to
 from agmarl.training.storage import fetched, without_secret
 from agmarl.workloads.scenario import Split

@@ -55,6 +55,10 @@ class TrainConfig(ExperimentConfig):
     ray: RaySettings = field(default_factory=RaySettings)
     wandb: WandbSettings = field(default_factory=WandbSettings)
 
+    @property
+    def tuned_budget(self) -> int:
+        return max(self.tuned_decisions, self.decisions)
+
     def algorithm_settings(self) -> AlgorithmSettings:
         settings = instantiate(self.algorithm, "algorithm")
         if not isinstance(settings, AlgorithmSettings):

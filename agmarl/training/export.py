@@ -1,15 +1,22 @@
-"""From a checkpoint to a bundle."""
+"""From a run's checkpoint, or from its baseline `tuned`, to a bundle."""
 
 import hashlib
 from dataclasses import asdict
 from pathlib import Path
+from typing import Any
+
+from torch import nn
 
 from agmarl import __version__
 from agmarl.config import instantiate, parse
+from agmarl.decision.settings import HINT, DecisionSettings, Level
 from agmarl.errors import InputError
+from agmarl.evaluation.experiment import fitted, load_scenario
+from agmarl.models.linear import LinearScorer
 from agmarl.policies.bundle import FORMAT, MANIFEST, NETWORK, Bundle, Manifest, features_with, save_bundle
+from agmarl.policies.registry import TUNED
 from agmarl.training.config import TrainConfig
-from agmarl.training.folder import RUN, Checkpoint, RunFolder
+from agmarl.training.folder import RUN, Checkpoint, RunFolder, check_same_data
 
 BEST = "best"  # the subfolder in which a sweep or an evolution keeps its best run
 
@@ -21,28 +28,27 @@ def best_run(path: Path) -> RunFolder:
     return folder
 
 
-def export_checkpoint(folder: RunFolder, which: str, to: Path) -> Bundle:
+def _export(
+    folder: RunFolder, scorer: nn.Module, decision: DecisionSettings, facts: dict[str, Any], to: Path
+) -> Bundle:
+    """`facts` tell where the scorer comes from."""
     from agmarl.training.to_onnx import check_parity, to_onnx
 
     config, about = parse(TrainConfig, folder.stored_config()), folder.about()
-    checkpoint = Checkpoint.load(folder.find_checkpoint(which))
-    settings, scenario = config.algorithm_settings(), instantiate(config.scenario, "scenario")
-    scorer = settings.scorer(config.encoder, checkpoint.weights).eval()
-    network = to_onnx(scorer, settings.reads_packing)
+    packing, scenario = config.algorithm_settings().reads_packing, instantiate(config.scenario, "scenario")
+    network = to_onnx(scorer, packing)
     origin = {
         "agmarl": __version__,
         "run": folder.path.resolve().name,
         "scenario": scenario.name,
-        "algorithm": type(settings).__name__.removesuffix("Settings").lower(),
-        "seed": config.seed,
-        **asdict(checkpoint.progress),
+        **facts,
         "data": {Path(file).name: checksum for file, checksum in about.get("checksums", {}).items()},
     }
     manifest = Manifest(
         format=FORMAT,
-        features={group: list(names) for group, names in features_with(settings.reads_packing).items()},
+        features={group: list(names) for group, names in features_with(packing).items()},
         goal=config.goal,
-        decision=settings.decision(config.decision),
+        decision=decision,
         waiting=scenario.waiting,
         inputs=scenario.inputs,
         checksums={NETWORK: hashlib.sha256(network).hexdigest()},
@@ -54,9 +60,37 @@ def export_checkpoint(folder: RunFolder, which: str, to: Path) -> Bundle:
     return bundle
 
 
-def export_run(run: Path, to: Path, which: str = "best") -> Path:
-    """Write a checkpoint as a bundle. `to` must be new, empty, or hold nothing but a bundle."""
-    folder, to = best_run(run), to.resolve()
+def export_checkpoint(folder: RunFolder, which: str, to: Path) -> Bundle:
+    config = parse(TrainConfig, folder.stored_config())
+    checkpoint, settings = Checkpoint.load(folder.find_checkpoint(which)), config.algorithm_settings()
+    facts = {
+        "algorithm": type(settings).__name__.removesuffix("Settings").lower(),
+        "seed": config.seed,
+        **asdict(checkpoint.progress),
+    }
+    scorer = settings.scorer(config.encoder, checkpoint.weights).eval()
+    return _export(folder, scorer, settings.decision(config.decision), facts, to)
+
+
+def _free_for_bundle(to: Path) -> Path:
+    to = to.resolve()
     if to.exists() and (not to.is_dir() or {each.name for each in to.iterdir()} - {MANIFEST, NETWORK}):
         raise InputError(f"--to: {to} holds something other than a bundle; name a new folder")
-    return export_checkpoint(folder, which, to).path
+    return to
+
+
+def export_run(run: Path, to: Path, which: str = "best") -> Path:
+    """Write a checkpoint as a bundle. `to` must be new, empty, or hold nothing but a bundle."""
+    return export_checkpoint(best_run(run), which, _free_for_bundle(to)).path
+
+
+def export_tuned(run: Path, to: Path) -> Path:
+    """Write the rule `tuned` for the run's scenario and goal as a bundle. Fits it, unless it is cached."""
+    folder, to = best_run(run), _free_for_bundle(to)
+    config = parse(TrainConfig, folder.stored_config())
+    scenario = load_scenario(config.scenario)
+    check_same_data(folder.about().get("checksums", {}), scenario.checksums())
+    weights = fitted(scenario, config.goal, config.tuned_budget, config.algorithm_settings().reads_packing)
+    one_score = DecisionSettings(levels={"normal": Level([HINT, "util"])})
+    facts = {"algorithm": TUNED, "decisions": config.tuned_budget}
+    return _export(folder, LinearScorer(weights), one_score, facts, to).path

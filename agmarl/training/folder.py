@@ -52,6 +52,12 @@ def read_config(folder: Path) -> dict[str, Any]:
     return config
 
 
+def check_same_data(recorded: dict[str, str], checksums: dict[str, str]) -> None:
+    for file, checksum in recorded.items():
+        if checksums.get(file) != checksum:
+            raise InputError(f"{file}: has changed since the run began; restore it, or use init_from=RUN")
+
+
 @dataclass
 class Progress:
     iteration: int = 0

@@ -12,16 +12,10 @@ from agmarl.evaluation.experiment import CONFIG, as_yaml
 from agmarl.files import write_atomic
 from agmarl.training.config import TrainConfig
 from agmarl.training.export import best_run
-from agmarl.training.folder import RUN, Checkpoint, RunFolder
+from agmarl.training.folder import RUN, Checkpoint, RunFolder, check_same_data
 from agmarl.training.method import Plan
 from agmarl.training.storage import Store, fetched, is_uri, without_secret
 from agmarl.training.tracking import Tracker
-
-
-def check_same_data(recorded: dict[str, str], checksums: dict[str, str]) -> None:
-    for file, checksum in recorded.items():
-        if checksums.get(file) != checksum:
-            raise InputError(f"{file}: has changed since the run began; restore it, or use init_from=RUN")
 
 
 def first_weights(config: TrainConfig) -> dict[str, Any] | None:

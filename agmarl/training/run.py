@@ -58,16 +58,12 @@ def check_baselines(config: TrainConfig) -> None:
     load_policies(config.baselines)
 
 
-def _tuned_budget(config: TrainConfig) -> int:
-    return max(config.tuned_decisions, config.decisions)
-
-
 def baselines_ahead(config: TrainConfig, plan: Plan) -> AbstractContextManager[None]:
     """Fits `tuned` while the block trains."""
     if TUNED not in config.baselines:
         return nullcontext()
     return fitting_ahead(
-        plan.task.scenario, config.goal, _tuned_budget(config), config.algorithm_settings().reads_packing
+        plan.task.scenario, config.goal, config.tuned_budget, config.algorithm_settings().reads_packing
     )
 
 
@@ -119,7 +115,7 @@ def learn(config: TrainConfig, plan: Plan, folder: RunFolder, weights: dict[str,
 
 def against_baselines(bundle: Bundle, config: TrainConfig, plan: Plan) -> Comparison:
     policies = {LEARNED: LearnedPolicy(bundle), **load_policies(config.baselines)}
-    return run_comparison(plan.task.scenario, policies, config.goal, _tuned_budget(config))
+    return run_comparison(plan.task.scenario, policies, config.goal, config.tuned_budget)
 
 
 def _publish(run: Run, results: dict[str, Any], tables: Mapping[str, Sequence[Any]]) -> None:
@@ -150,6 +146,11 @@ def finish(run: Run, tables: Mapping[str, Sequence[Any]] | None = None) -> tuple
     return comparison, results
 
 
+def loses_to_tuned(results: dict[str, Any]) -> bool:
+    gap = results["differences"].get(LEARNED, {}).get(TUNED)
+    return bool(gap and gap["penalty"]["low"] > 0)
+
+
 def prepared(config: TrainConfig, path: Path, store: Store, plan: Plan | None = None) -> Run:
     """A checked run. Nothing is written yet."""
     check_baselines(config)
@@ -170,4 +171,6 @@ def train(config: TrainConfig) -> tuple[Path, dict[str, Any]]:
             run.tracker.close(failed=True)
             raise
     say(f"Report: {store.name(REPORT)}")
+    if loses_to_tuned(results):
+        say(f"The baseline `{TUNED}` did clearly better. To serve it: agmarl export RUN --tuned --to DIR")
     return store.path, results

@@ -15,9 +15,9 @@ from agmarl.files import atomic_directory, write_atomic
 from agmarl.policies.bundle import IN_RUN, load_bundle, save_bundle
 from agmarl.training.cluster import RaySettings
 from agmarl.training.export import BEST
-from agmarl.training.folder import RunFolder
+from agmarl.training.folder import RunFolder, check_same_data
 from agmarl.training.multirun import resumable, run_agenda
-from agmarl.training.record import Run, check_same_data, first_weights
+from agmarl.training.record import Run, first_weights
 from agmarl.training.run import (
     against_baselines,
     baselines_ahead,

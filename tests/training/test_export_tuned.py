@@ -1,0 +1,60 @@
+"""The baseline `tuned` as a bundle."""
+
+import pytest
+
+from agmarl.cli.main import main
+from agmarl.composition import Recipe
+from agmarl.evaluation import tuned
+from agmarl.evaluation.loop import play
+from agmarl.policies.linear import LinearPolicy
+from agmarl.serving.bundles import BundleSource
+from agmarl.training.config import train_config
+from agmarl.training.folder import RunFolder
+from agmarl.training.record import Run
+from agmarl.training.run import loses_to_tuned
+from agmarl.workloads.scenario import Split
+from tests.support import SHORT, gpu_trace
+
+BRIEF = ("decisions=3000", "tuned_decisions=1", "wandb.mode=disabled")
+
+
+def begun(path, *overrides):
+    config = train_config(Recipe("train", [*overrides, *BRIEF]))
+    run = Run(config, config.plan(), RunFolder(path))
+    path.mkdir()
+    run.begin()
+    return run
+
+
+def choices(policy, scenario):
+    made = []
+    episodes = [scenario.episode(seed, Split.TEST) for seed in range(2)]
+    play(policy, episodes, lambda sim, choice: made.extend(choice.node[sim.view.cluster.active].tolist()))
+    return made
+
+
+def test_the_served_rule_chooses_as_the_baseline_does(tmp_path):
+    run = begun(tmp_path / "run", *SHORT, "goal=cheap")
+    assert main(["export", str(run.folder.path), "--tuned", "--to", str(tmp_path / "rule")]) == 0
+    served, scenario = BundleSource(str(tmp_path / "rule")).load(), run.plan.task.scenario
+    wanted = choices(LinearPolicy(tuned.fit(scenario, run.config.goal, 3000)), scenario)
+    assert len(set(wanted)) > 5
+    assert choices(served.policy, scenario) == wanted
+    assert served.manifest.origin["algorithm"] == "tuned"
+
+
+def test_it_is_not_fitted_to_files_that_have_changed_since_the_run(tmp_path, capsys):
+    run = begun(tmp_path / "run", *gpu_trace(tmp_path))
+    with (tmp_path / "pods.csv").open("a") as pods:
+        pods.write("\nlate,1000,4096,1,500,")
+    assert main(["export", str(run.folder.path), "--tuned", "--to", str(tmp_path / "rule")]) == 2
+    assert "pods.csv: has changed" in capsys.readouterr().err
+    assert not (tmp_path / "rule").exists()
+
+
+@pytest.mark.parametrize(
+    ("rival", "low", "advised"), [("tuned", 0.1, True), ("tuned", -0.1, False), ("random", 0.1, False)]
+)
+def test_it_is_advised_only_after_a_clear_loss_to_it(rival, low, advised):
+    gap = {"penalty": {"mean": 0.2, "low": low, "high": 0.5}}
+    assert loses_to_tuned({"differences": {"learned": {rival: gap}}}) == advised
