@@ -223,20 +223,26 @@ async def _bind_rate(plane: ControlPlane, config: dict[str, Any], pods: int) -> 
     return (pods - 1) / (max(binds.times.values()) - min(binds.times.values()))
 
 
-def throughput(nodes: int = 1000, pods: int = 2000) -> None:
+def throughput(nodes: int = 1000, pods: int = 2000, rounds: int = 5) -> None:
+    """Single rates are noisy, so the three take turns."""
+    alone, rates = scheduler_config(0) | {"extenders": []}, []
     with tempfile.TemporaryDirectory() as folder, ControlPlane(folder) as plane:
         for number in range(nodes):
             plane.create_node(node_manifest(f"node-{number}", labels=_place(number)))
-        alone = scheduler_config(0) | {"extenders": []}
-        all_nodes = asyncio.run(_bind_rate(plane, alone, pods))
-        sampling = asyncio.run(_bind_rate(plane, alone | {"percentageOfNodesToScore": 0}, pods))
-        with _serving(Path(folder), plane.kubeconfig) as served:
-            enforced = asyncio.run(_bind_rate(plane, scheduler_config(served.port), pods))
-    print(
-        f"{nodes:,} nodes: {enforced:.0f} pods/s in enforce mode; kube-scheduler alone does {all_nodes:.0f} "
-        f"scoring all nodes (ratio {enforced / all_nodes:.2f}), and {sampling:.0f} with its default sampling "
-        f"(ratio {enforced / sampling:.2f})"
-    )
+        for _ in range(rounds):
+            sampling = asyncio.run(_bind_rate(plane, alone | {"percentageOfNodesToScore": 0}, pods))
+            all_nodes = asyncio.run(_bind_rate(plane, alone, pods))
+            with _serving(Path(folder), plane.kubeconfig) as served:
+                enforced = asyncio.run(_bind_rate(plane, scheduler_config(served.port), pods))
+            rates.append((enforced, all_nodes, sampling))
+    enforced, *others = np.transpose(rates)
+    print(f"{nodes:,} nodes, medians of {rounds} rounds: {np.median(enforced):.0f} pods/s in enforce mode")
+    for name, other in zip(("scoring all nodes", "with its default sampling"), others, strict=True):
+        ratios = enforced / other
+        print(
+            f"  kube-scheduler alone, {name}: {np.median(other):.0f}; "
+            f"ratio {np.median(ratios):.2f}, from {ratios.min():.2f} to {ratios.max():.2f}"
+        )
 
 
 def run() -> None:

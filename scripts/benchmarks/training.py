@@ -1,6 +1,7 @@
 """Decisions per second: MAPPO beside stock RLlib and a bare torch loop, and the simulator alone."""
 
 import time
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing
 
 import numpy as np
@@ -20,14 +21,30 @@ from agmarl.training.trainer import Trainer
 from agmarl.workloads.scenario import Split
 
 CLUSTERS = {64: 64, 256: 16}  # by nodes; the reference would take minutes for a larger batch
-WARM_UP, TIMED = 4, 12  # iterations
+WARM_UP, TIMED = 4, 24  # iterations
+
+
+def iterations(config: TrainConfig) -> Generator[int, None, None]:
+    """Trains on, and yields the decisions of each iteration."""
+    with closing(Trainer(config.algorithm_settings(), config.plan(), config.decisions)) as trainer:
+        while True:
+            before = trainer.progress.decisions
+            yield trainer.step()["decisions"] - before
+
+
+def rates(loops: Sequence[Iterator[int]], warm_up: int, timed: int) -> list[float]:
+    """The loops take turns, so that a slow minute of the machine slows them all."""
+    decisions, seconds = np.zeros((2, warm_up + timed, len(loops)))
+    for turn, loop in np.ndindex(decisions.shape):
+        began = time.perf_counter()
+        decisions[turn, loop] = next(loops[loop])
+        seconds[turn, loop] = time.perf_counter() - began
+    return (decisions[warm_up:].sum(axis=0) / seconds[warm_up:].sum(axis=0)).tolist()
 
 
 def training_rate(config: TrainConfig, warm_up: int, timed: int) -> float:
-    with closing(Trainer(config.algorithm_settings(), config.plan(), config.decisions)) as trainer:
-        rows = [trainer.step() for _ in range(warm_up + timed)]
-    first, last = rows[warm_up - 1], rows[-1]
-    return (last["decisions"] - first["decisions"]) / (last["seconds"] - first["seconds"])
+    with closing(iterations(config)) as loop:
+        return rates([loop], warm_up, timed)[0]
 
 
 def simulator_rates(config: TrainConfig, clusters: int = 16, steps: int = 3000) -> tuple[float, float]:
@@ -46,9 +63,9 @@ def simulator_rates(config: TrainConfig, clusters: int = 16, steps: int = 3000) 
     return decisions / stepping, decisions / (stepping + observing)
 
 
-def bare_rate(config: TrainConfig) -> float:
-    """The same model, sampler and loss in one process, without Ray or RLlib's loop."""
-    from agmarl.training.mappo.algorithm import MappoConfig
+def bare_iterations(config: TrainConfig) -> Iterator[int]:
+    """The same model, sampler, loss and learning rate in one process, without Ray or RLlib's loop."""
+    from agmarl.training.mappo.algorithm import MappoConfig, adapted
 
     settings, plan, rng = config.algorithm_settings(), config.plan(), np.random.default_rng(0)
     torch.set_num_threads(settings.threads)
@@ -56,19 +73,22 @@ def bare_rate(config: TrainConfig) -> float:
     module = MappoConfig().for_plan(settings, plan).get_default_rl_module_spec().build()
     seeds = [(plan.seed, 0, b) for b in range(settings.clusters)]
     sampler = Sampler(Arena(settings.varied(plan.task), seeds, staggered=True), settings, rng)
-    optimizer, ended = torch.optim.Adam(module.parameters(), settings.learning_rate, fused=True), []
-    for _ in range(WARM_UP + TIMED):
+    optimizer, factor = torch.optim.Adam(module.parameters(), fused=True), 1.0
+    while True:
+        optimizer.param_groups[0]["lr"], moved = factor * settings.learning_rate, []
         columns = sampler.collect(module.eval())
         columns, decisions = columns | policy_advantages(columns), len(columns["winner"])
         module.train()
         for rows in np.array_split(rng.permutation(decisions), decisions // settings.minibatch):
             batch = minibatch(columns, rows, rng, settings.value_share)
             optimizer.zero_grad()
-            mappo_loss(settings, module, batch, module._forward(batch))[0].backward()
+            loss, measured = mappo_loss(settings, module, batch, module._forward(batch))
+            loss.backward()
             torch.nn.utils.clip_grad_norm_(module.parameters(), settings.max_gradient)
             optimizer.step()
-        ended.append(time.perf_counter())
-    return TIMED * decisions / (ended[-1] - ended[WARM_UP - 1])
+            moved.append(measured["kl"].item())
+        factor = adapted(factor, float(np.mean(moved)), settings.kl_target)
+        yield decisions
 
 
 def compare(nodes: int, clusters: int) -> None:
@@ -87,10 +107,10 @@ def compare(nodes: int, clusters: int) -> None:
     print(f"{nodes} nodes, {equal}")
     print(f"  simulator: {alone:,.0f} decisions/s on one core, {with_features:,.0f} with features")
     theirs = training_rate(train_config(recipe.plus("algorithm=rllib_reference", *overrides)), 1, 1)
-    bare = bare_rate(mappo)
+    with closing(iterations(mappo)) as remote, closing(iterations(in_driver)) as local:
+        bare, *both = rates([bare_iterations(mappo), remote, local], WARM_UP, TIMED)
     print(f"  rllib_reference {theirs:,.0f} decisions/s, a bare torch loop {bare:,.0f}")
-    for name, config in (("with one env runner", mappo), ("sampling in the driver", in_driver)):
-        ours = training_rate(config, WARM_UP, TIMED)
+    for name, ours in zip(("with one env runner", "sampling in the driver"), both, strict=True):
         print(f"  mappo {name} {ours:,.0f}: {ours / theirs:.1f} and {ours / bare:.2f} times", flush=True)
 
 
