@@ -25,8 +25,7 @@ VARIANTS = {
 
 
 def _folders(name: str) -> dict[int, Path]:
-    seeds = SEEDS[:1] if name == "four-times-as-long" else SEEDS
-    return {seed: KEPT / "ablation" / f"{name}-{seed}" for seed in seeds}
+    return {seed: KEPT / "ablation" / f"{name}-{seed}" for seed in SEEDS}
 
 
 def run() -> None:
@@ -44,6 +43,6 @@ def run() -> None:
     for name, each in tests.items():
         own = [found[test] for test in each]
         by_seed = ", ".join(f"{one['penalty'].mean():.3f}" for one in own)
-        against = (change(mean_of(own), other) for other in (mean_of(whole[: len(own)]), found[rival]))
+        against = (change(mean_of(own), other) for other in (mean_of(whole), found[rival]))
         rows.append([name, by_seed, *against])
     print_markdown(["Variant", "Penalty by seed", "Against the whole", "Against tuned"], rows)

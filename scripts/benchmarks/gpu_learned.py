@@ -3,7 +3,9 @@
 import numpy as np
 
 from agmarl.policies.linear import LinearPolicy, linear_features
+from agmarl.policies.registry import TUNED
 from agmarl.training.compare import across_seeds
+from agmarl.training.export import export_tuned
 from scripts.benchmarks._kept import KEPT, print_markdown, trained
 from scripts.benchmarks._measured import SEEDS, Test, has_data, mean_of, measured
 from scripts.benchmarks.gpu_packing import PUBLISHED
@@ -25,18 +27,22 @@ def run() -> None:
         return
     folders = [KEPT / "gpu" / f"gpu_mixed-{seed}" for seed in SEEDS]
     trained({folder: [f"seed={seed}"] for seed, folder in zip(SEEDS, folders, strict=True)}, "train_gpu")
+    if not (tuned := KEPT / "gpu" / TUNED).exists():
+        export_tuned(folders[0], tuned)
     tests = {
         pods: [
             Test(policy, "gpu_packing", (f"scenario.pod_list={pods}", f"scenario.test_episodes={EPISODES}"))
-            for policy in ("fgd", f"class:{__name__}.GreedyRule", *folders)
+            for policy in ("fgd", f"class:{__name__}.GreedyRule", tuned, *folders)
         ]
         for pods in PUBLISHED
     }
     found, rows = measured(test for each in tests.values() for test in each), []
     for pods, each in tests.items():
-        fgd, rule, *own = ({METRIC: found[test][METRIC]} for test in each)
+        fgd, rule, fitted, *own = ({METRIC: found[test][METRIC]} for test in each)
         lead = across_seeds((mean_of(own)[METRIC] - fgd[METRIC]).tolist())  # Student's, over the episodes
         by_seed = ", ".join(f"{one[METRIC].mean():.2f}" for one in own)
         interval = f"{lead['mean']:+.2f} [{lead['low']:+.2f}, {lead['high']:+.2f}]"
-        rows.append([pods, *(f"{each[METRIC].mean():.2f}" for each in (fgd, rule)), by_seed, interval])
-    print_markdown(["Pod list", "fgd", "Greedy rule", "Learned, by seed", "Lead, in points"], rows)
+        rows.append(
+            [pods, *(f"{each[METRIC].mean():.2f}" for each in (fgd, rule, fitted)), by_seed, interval]
+        )
+    print_markdown(["Pod list", "fgd", "Greedy rule", TUNED, "Learned, by seed", "Lead, in points"], rows)
