@@ -1,3 +1,3 @@
-# No GNN: each node sees only itself.
+# No GNN: no messages pass between the nodes.
 _target_: agmarl.models.encoder.LocalEncoder
 width: 32
