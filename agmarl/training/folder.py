@@ -14,6 +14,7 @@ from typing import Any
 import yaml
 
 from agmarl.config import parse
+from agmarl.decision.goal import OBJECTIVES
 from agmarl.decision.packing import PACKING_FEATURES
 from agmarl.errors import InputError
 from agmarl.evaluation.experiment import CONFIG
@@ -56,6 +57,19 @@ def check_same_data(recorded: dict[str, str], checksums: dict[str, str]) -> None
     for file, checksum in recorded.items():
         if checksums.get(file) != checksum:
             raise InputError(f"{file}: has changed since the run began; restore it, or use init_from=RUN")
+
+
+def _check_same_objectives(about: dict[str, Any], folder: Path) -> None:
+    """The networks have an output for each objective."""
+    features = about.get("features")
+    names = features.get("context") if isinstance(features, dict) else None
+    if isinstance(names, list):
+        known = [str(name).removeprefix("goal_") for name in names if str(name).startswith("goal_")]
+        if known != list(OBJECTIVES):
+            raise InputError(
+                f"{folder}: was trained on the objectives {', '.join(known)}, and this agmarl has "
+                f"{', '.join(OBJECTIVES)}; open it with the agmarl that trained it"
+            )
 
 
 @dataclass
@@ -101,6 +115,7 @@ class Checkpoint:
         content = file.read_bytes() if file.is_file() else b""
         if hashlib.sha256(content).hexdigest() != about.get("sha256"):
             raise InputError(f"{file}: missing or damaged; delete {folder} to use the checkpoint before it")
+        _check_same_objectives(about, folder)
         return cls(cls.read_progress(folder), **torch.load(io.BytesIO(content), weights_only=True))
 
 

@@ -149,6 +149,14 @@ def test_a_damaged_or_newer_checkpoint_is_refused(run, tmp_path, name, content, 
     assert reason in capsys.readouterr().err
 
 
+def test_a_checkpoint_with_other_objectives_is_refused(run, tmp_path, capsys):
+    copy = RunFolder(shutil.copytree(run.folder.path, tmp_path / "copy"))
+    about = copy.find_checkpoint("last") / "checkpoint.json"
+    about.write_text(about.read_text().replace('"goal_energy"', '"goal_energy", "goal_spot"'))
+    assert main(["export", str(copy.path), "--to", str(tmp_path / "b"), "--checkpoint", "last"]) == 2
+    assert "energy, spot, and this agmarl has" in capsys.readouterr().err
+
+
 def test_an_installed_wheel_fine_tunes_outside_the_checkout(run, tmp_path):
     pip, site = [sys.executable, "-m", "pip", "--quiet"], tmp_path / "site"
     offline = ["--no-deps", "--no-build-isolation", "--no-index"]
