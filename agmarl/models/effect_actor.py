@@ -23,6 +23,11 @@ def goal_weights(context: Tensor) -> Tensor:
     return (1 + squashed) / (1 - squashed)
 
 
+def candidate_clusters(graph: Graph) -> Tensor:
+    racks = graph.node_rack.index_select(0, graph.candidate_node)
+    return graph.zone_cluster[graph.rack_zone].index_select(0, racks)
+
+
 class EffectActor(nn.Module):
     """No layer reads the goal, so the scores follow any goal, also one that training never saw.
 
@@ -66,10 +71,14 @@ class EffectActor(nn.Module):
                 parameter.zero_()
             last.bias.zero_()[[LATENCY, THROUGHPUT]] = -1
 
+    def own_features(self, graph: Graph) -> Tensor:
+        """[candidates, features]: what the shortcut reads."""
+        nodes = graph.node.index_select(0, graph.candidate_node)
+        return self.standard_own(torch.cat([nodes, graph.placement], dim=1))
+
     def assess(self, graph: Graph, embedding: Tensor) -> Assessment:
         chosen, goal = graph.candidate_node, goal_weights(graph.context)
-        cluster = graph.zone_cluster[graph.rack_zone].index_select(0, graph.node_rack.index_select(0, chosen))
-        own = self.standard_own(torch.cat([graph.node.index_select(0, chosen), graph.placement], dim=1))
+        cluster, own = candidate_clusters(graph), self.own_features(graph)
         situation = self.standard_situation(graph.context[:, :_SITUATION])
         context = self.context(situation).index_select(0, cluster)
         hidden = (self.first(torch.cat([embedding.index_select(0, chosen), own], dim=1)) + context).relu_()

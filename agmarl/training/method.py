@@ -21,6 +21,7 @@ class Plan:
     seed: int
     first_iteration: int = 0  # above 0 after a resume, so that no episode comes twice
     validates_on_risk: bool = False  # on expected faults, in place of those that happen
+    decisions: int = 0  # the length of the whole run, once a trainer has the plan
 
 
 class Method:

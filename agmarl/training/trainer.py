@@ -42,7 +42,9 @@ class Trainer:
         """`decisions` is the length of the whole run."""
         self._settings, self._plan, self._decisions = settings, plan, decisions
         self.progress = copy.copy(resumed.progress) if resumed else Progress()
-        self.method = settings.start(replace(plan, first_iteration=self.progress.iteration))
+        self.method = settings.start(
+            replace(plan, first_iteration=self.progress.iteration, decisions=decisions)
+        )
         if resumed:
             self.method.set_weights(resumed.weights)
             self.method.set_state(resumed.state)

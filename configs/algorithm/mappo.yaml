@@ -33,5 +33,7 @@ team_value_loss: 0.05
 goal_spread: 0.5
 blanking: 0.1
 packing: false
+polish_after: null  # decisions; an evolution strategy has the rest of the run
+polish_metric: penalty
 env: batched  # or pettingzoo
 wrappers: []

@@ -16,6 +16,7 @@ from agmarl.policies.registry import load_policy
 from agmarl.training.cluster import ray_cluster
 from agmarl.training.config import train_config
 from agmarl.training.folder import Checkpoint
+from agmarl.training.mappo.polish import SHORTCUT
 from agmarl.training.record import first_weights
 from agmarl.training.trainer import Trainer
 from agmarl.workloads.scenario import Split
@@ -105,6 +106,23 @@ def test_the_packing_reward_teaches_to_leave_less_unused(tmp_path):
     episodes = [config.plan().task.scenario.episode(seed, Split.VALIDATION) for seed in range(32)]
     best_fit = measure_all(play(load_policy("best-fit"), episodes), config.goal)["gpu_allocation"].mean()
     assert learned > max(untrained, best_fit) + 2
+
+
+def test_the_polish_follows_a_whole_run_and_resumes_exactly(tmp_path):
+    def played(decisions, resumed=None, steps=None):
+        overrides = [*gpu_trace(tmp_path), *SMALL, "algorithm.env_runners=0", "algorithm.polish_after=128"]
+        config, rows = train_config(Recipe("train", overrides, None, "train_gpu")), []
+        with closing(Trainer(config.algorithm_settings(), config.plan(), decisions, resumed)) as one:
+            while not one.finished and len(rows) != steps:
+                rows.append(one.step())
+            return one.checkpoint(), rows
+
+    plain, (whole, rows) = played(128)[0], played(8000)
+    assert ["polish_gpu_allocation" in row for row in rows[:4]] == [False, False, True, True]
+    assert [name for name in plain.weights if not plain.weights[name].equal(whole.weights[name])] == [
+        SHORTCUT
+    ]
+    assert same(whole.weights, played(8000, played(8000, steps=3)[0])[0].weights)
 
 
 def test_the_reference_trains_and_its_scorer_is_its_policy():

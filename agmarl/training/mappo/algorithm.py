@@ -18,6 +18,7 @@ from agmarl.envs.parallel import OBSERVATION
 from agmarl.policies.learned import OUTPUTS
 from agmarl.training.mappo.learner import MappoLearner
 from agmarl.training.mappo.module import MappoModule
+from agmarl.training.mappo.polish import polish
 from agmarl.training.mappo.runner import ClusterRunner
 from agmarl.training.mappo.settings import MappoSettings
 from agmarl.training.method import Plan
@@ -117,8 +118,21 @@ class Mappo(WithoutLogFolder, Algorithm):
 class MappoMethod(RllibMethod):
     def __init__(self, settings: MappoSettings, plan: Plan) -> None:
         super().__init__(MappoConfig().for_plan(settings, plan))
+        self._settings, self._plan = settings, plan
 
     def train_once(self, progress: float) -> dict[str, float]:
+        turn, length = self._settings.polish_after, self._plan.decisions
+        if turn is None or turn >= length:
+            return self._learn(progress)
+        made = round(progress * length)
+        if made < turn:
+            return self._learn(made / turn)
+        share = (made - turn) / (length - turn)
+        weights, metrics = polish(self._settings, self._plan, self.get_weights(), made, share)
+        self.set_weights(weights)
+        return metrics
+
+    def _learn(self, progress: float) -> dict[str, float]:
         self.algorithm.progress = progress
         self.algorithm.train()
         return self.algorithm.latest

@@ -5,10 +5,11 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from msgspec import Meta
 
-from agmarl.config import Count, NonNegative, Positive, Share
+from agmarl.config import Count, Natural, NonNegative, Positive, Share
 from agmarl.envs.arena import Task
 from agmarl.envs.rewards import Reward, StressReward
 from agmarl.errors import InputError
+from agmarl.sim.metrics import METRICS
 from agmarl.training.method import AlgorithmSettings, Method, Plan
 
 if TYPE_CHECKING:
@@ -51,12 +52,18 @@ class MappoSettings(AlgorithmSettings):
     rival_pay: Share = 0.0
     foresight: Positive = 1.0
     packing: bool = False
+    polish_after: Natural | None = None
+    polish_metric: str = "penalty"
 
     def __post_init__(self) -> None:
         if self.clusters < max(self.env_runners, self.learners):
             raise ValueError("`clusters` must be at least `env_runners` and `learners`")
         if self.packing and (self.blend is None or self.through_pettingzoo):
             raise ValueError("`packing` needs a `blend`, env=batched and no wrappers")
+        if self.polish_after is not None and (self.blend is None or self.wrappers):
+            raise ValueError("`polish_after` needs a `blend` and no wrappers")
+        if self.polish_metric not in METRICS:
+            raise ValueError(f"`polish_metric` must be one of {', '.join(METRICS)}")
 
     @property
     def reads_packing(self) -> bool:

@@ -1,0 +1,74 @@
+"""The evolution strategy that ends a run."""
+
+import numpy as np
+import pytest
+import torch
+
+from agmarl.composition import Recipe
+from agmarl.decision.features import NODE_FEATURES
+from agmarl.decision.graph import pack
+from agmarl.envs.arena import Arena
+from agmarl.errors import InputError
+from agmarl.evaluation.loop import measure_all, play
+from agmarl.models.tensors import as_network
+from agmarl.policies.learned import NetworkPolicy
+from agmarl.training.config import train_config
+from agmarl.training.mappo.networks import build_scorer
+from agmarl.training.mappo.polish import SHORTCUT, Shifted, polish
+from agmarl.workloads.scenario import Split
+from tests.support import SHORT, gpu_trace
+
+
+def untrained(overrides, name=None):
+    config = train_config(Recipe("train", overrides, None, name))
+    settings = config.algorithm_settings()
+    torch.manual_seed(0)
+    scorer = build_scorer(config.encoder, settings.blend, settings.packing)
+    return settings, config.plan(), {f"scorer.{key}": each for key, each in scorer.state_dict().items()}
+
+
+def test_a_trial_scores_as_the_changed_weights_would():
+    settings, plan, weights = untrained([*SHORT, "goal.cost=4", "goal.disruption=0.5"])
+    seen = Arena(plan.task, [(0,), (1,)], staggered=True).sight.seen
+    shifts = np.random.default_rng(0).standard_normal((2, weights[SHORTCUT].shape[1]), np.float32)
+    tried = Shifted(settings.scorer(plan.encoder, weights), shifts, plan.task.goal.weights)(pack(seen)[0])
+    changed = [
+        as_network(
+            settings.scorer(plan.encoder, weights | {SHORTCUT: weights[SHORTCUT] + torch.tensor(shift)})
+        )(pack(seen, np.array([b]))[0])
+        for b, shift in enumerate(shifts)
+    ]
+    np.testing.assert_allclose(tried, np.concatenate(changed), atol=1e-3)
+
+
+@pytest.mark.parametrize("metric", ["gpu_allocation", "penalty"])
+def test_it_improves_its_metric_and_leaves_idle_features_alone(tmp_path, metric):
+    settings, plan, weights = untrained(
+        [*gpu_trace(tmp_path), f"algorithm.polish_metric={metric}"], "train_gpu"
+    )
+    task = plan.task
+
+    def measured():
+        policy = NetworkPolicy(
+            as_network(settings.scorer(plan.encoder, weights)), task.decision, task.goal, True
+        )
+        episodes = [task.scenario.episode(seed, Split.VALIDATION) for seed in range(32)]
+        return measure_all(play(policy, episodes), task.goal)[metric].mean()
+
+    before = measured()
+    for number in range(15):
+        weights, _ = polish(settings, plan, weights, number, 0.0)
+    assert measured() > before + 2 if metric == "gpu_allocation" else measured() < before
+    assert weights[SHORTCUT].any() and not weights[SHORTCUT][:, NODE_FEATURES.index("restarts")].any()
+
+
+@pytest.mark.parametrize(
+    ("overrides", "reason"),
+    [
+        (["algorithm.polish_metric=speed"], "`polish_metric` must be one of penalty, "),
+        (["algorithm.polish_after=0", "algorithm.blend=null"], "`polish_after` needs a `blend`"),
+    ],
+)
+def test_bad_settings_are_refused(overrides, reason):
+    with pytest.raises(InputError, match=reason):
+        train_config(Recipe("train", overrides)).algorithm_settings()
