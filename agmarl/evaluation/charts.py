@@ -93,7 +93,8 @@ def learning_curves(log: Sequence[Mapping[str, Any]]) -> str:
     returns = [f"return_{name}" for name in OBJECTIVES]
     panels = {"validation penalty": ["validation_penalty"], "return, by objective": returns}
     singles = ("entropy", "kl", "clip_fraction", "explained_variance", "learning_rate", "wait_share", "loss")
-    panels |= {name.replace("_", " "): [name] for name in singles}
+    polished = sorted({name for row in log for name in row if name.startswith("polish_")})
+    panels |= {name.replace("_", " "): [name] for name in (*polished, *singles)}
     panels = {title: keys for title, keys in panels.items() if any(keys[0] in row for row in log)}
     figure, axes = new_figure(max(-(-len(panels) // 4), 1), 4, 2.4)
     for axis, (title, keys) in zip(axes, panels.items(), strict=False):

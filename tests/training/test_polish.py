@@ -9,6 +9,7 @@ from agmarl.decision.features import NODE_FEATURES
 from agmarl.decision.graph import pack
 from agmarl.envs.arena import Arena
 from agmarl.errors import InputError
+from agmarl.evaluation.charts import learning_curves
 from agmarl.evaluation.loop import measure_all, play
 from agmarl.models.tensors import as_network
 from agmarl.policies.learned import NetworkPolicy
@@ -60,6 +61,42 @@ def test_it_improves_its_metric_and_leaves_idle_features_alone(tmp_path, metric)
         weights, _ = polish(settings, plan, weights, number, 0.0)
     assert measured() > before + 2 if metric == "gpu_allocation" else measured() < before
     assert weights[SHORTCUT].any() and not weights[SHORTCUT][:, NODE_FEATURES.index("restarts")].any()
+
+
+def test_opposite_changes_share_a_training_episode(tmp_path, monkeypatch):
+    settings, plan, weights = untrained(gpu_trace(tmp_path), "train_gpu")
+    kind, splits, played = type(plan.task.scenario), set(), []
+    draw = kind.episode
+    monkeypatch.setattr(kind, "episode", lambda own, seed, split: splits.add(split) or draw(own, seed, split))
+
+    def spy(policy, episodes, **options):
+        played.extend(map(id, episodes))
+        return play(policy, episodes, **options)
+
+    monkeypatch.setattr("agmarl.training.mappo.polish.play", spy)
+    polish(settings, plan, weights, 0, 0.0)
+    assert splits == {Split.TRAIN}
+    assert played[:12] == played[12:] and len(set(played)) == 12
+
+
+def test_the_last_step_is_a_fifth_of_the_first(tmp_path):
+    settings, plan, weights = untrained(gpu_trace(tmp_path), "train_gpu")
+    first, last = (polish(settings, plan, weights, 0, at)[0][SHORTCUT] - weights[SHORTCUT] for at in (0, 1))
+    assert first.any()
+    np.testing.assert_allclose(last, first / 5, atol=1e-7)
+
+
+def test_disruptions_count_the_faults_that_happen():
+    def counted(charge_risk):
+        overrides = ["scenario=churn", *SHORT, "algorithm.polish_metric=disruptions"]
+        return polish(*untrained([*overrides, f"algorithm.charge_risk={charge_risk}"]), 0, 0.0)[1]
+
+    assert counted(True) == counted(False)
+
+
+def test_the_report_draws_its_metric():
+    flat, rising = ([{"decisions": n, "polish_cost": n * slope} for n in (1, 2)] for slope in (0, 1))
+    assert learning_curves(flat) != learning_curves(rising)
 
 
 @pytest.mark.parametrize(

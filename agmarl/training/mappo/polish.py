@@ -63,7 +63,8 @@ def polish(
     scorer = settings.scorer(plan.encoder, weights).eval()
     network = Shifted(scorer, np.concatenate([noise, -noise]), task.goal.weights)
     policy = NetworkPolicy(network, task.decision, task.goal, settings.packing)
-    simulator = play(policy, episodes * 2, charge_risk=settings.charge_risk)
+    # Only the penalty counts expected faults; to another metric they would be no faults at all.
+    simulator = play(policy, episodes * 2, charge_risk=settings.charge_risk and name == "penalty")
     measured = measure_all(simulator, task.goal)[name].reshape(2, _PAIRS)
     gains = (measured[0] - measured[1]) * (1 if METRICS[name].higher_is_better else -1)
     length = _FIRST_STEP + progress * (_LAST_STEP - _FIRST_STEP)

@@ -61,7 +61,7 @@ class MappoSettings(AlgorithmSettings):
         if self.packing and (self.blend is None or self.through_pettingzoo):
             raise ValueError("`packing` needs a `blend`, env=batched and no wrappers")
         if self.polish_after is not None and (self.blend is None or self.wrappers):
-            raise ValueError("`polish_after` needs a `blend` and no wrappers")
+            raise ValueError("`polish_after` needs a `blend` and no wrappers; else set it to null")
         if self.polish_metric not in METRICS:
             raise ValueError(f"`polish_metric` must be one of {', '.join(METRICS)}")
 
