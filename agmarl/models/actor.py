@@ -18,6 +18,11 @@ def node_cluster(graph: Graph) -> Tensor:
     return graph.zone_cluster[graph.rack_zone][graph.node_rack]
 
 
+def candidate_cluster(graph: Graph) -> Tensor:
+    """[candidates]: each candidate's decision."""
+    return node_cluster(graph).index_select(0, graph.candidate_node)
+
+
 class Assessment(NamedTuple):
     outputs: Tensor  # [candidates, 4]: FT, UTIL, COST and the vote for waiting
     effects: Tensor  # [candidates, K]: what training regresses, weighted by the goal
@@ -47,7 +52,7 @@ class Actor(nn.Module):
         """[candidates, 4]: FT, UTIL, COST and the vote for waiting."""
         chosen = graph.candidate_node
         own = torch.cat([graph.node.index_select(0, chosen), graph.placement], dim=1)
-        context = self.context(graph.context).index_select(0, node_cluster(graph)[chosen])
+        context = self.context(graph.context).index_select(0, candidate_cluster(graph))
         hidden = (self.first(torch.cat([embedding.index_select(0, chosen), own], dim=1)) + context).relu_()
         return self.out(self.second(hidden).relu_()) + self.shortcut(own)
 

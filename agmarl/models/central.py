@@ -6,7 +6,7 @@ from torch import Tensor, nn
 from agmarl.decision.features import CONTEXT_FEATURES, NODE_FEATURES, PLACEMENT_FEATURES
 from agmarl.decision.goal import OBJECTIVES, SCORES
 from agmarl.decision.graph import Graph
-from agmarl.models.actor import FIRST_OUTPUT, node_cluster
+from agmarl.models.actor import FIRST_OUTPUT, candidate_cluster, node_cluster
 from agmarl.models.pooling import group_mean
 
 _GOAL_COLUMNS = [CONTEXT_FEATURES.index(f"goal_{name}") for name in OBJECTIVES]
@@ -60,7 +60,7 @@ class Ranker(nn.Module):
     def rank(self, graph: Graph, embedding: Tensor) -> tuple[Tensor, Tensor]:
         """The number [candidates, 1], and what it is made of [candidates, outputs]."""
         chosen = graph.candidate_node
-        decision = node_cluster(graph)[chosen]
+        decision = candidate_cluster(graph)
         own = torch.cat([graph.node.index_select(0, chosen), graph.placement], dim=1)
         parts = self.head(embedding.index_select(0, chosen), own, graph.context, decision)
         if not self.reads_goal:

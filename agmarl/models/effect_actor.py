@@ -7,7 +7,7 @@ from agmarl.decision.features import CONTEXT_FEATURES, NODE_FEATURES, QUEUE_FEAT
 from agmarl.decision.goal import CARRIES, FAIRNESS, LATENCY, OBJECTIVES, SCORES, THROUGHPUT
 from agmarl.decision.graph import Graph
 from agmarl.decision.observation import placement_features
-from agmarl.models.actor import FIRST_OUTPUT, Assessment
+from agmarl.models.actor import FIRST_OUTPUT, Assessment, candidate_cluster
 from agmarl.models.standardizer import Standardizer
 
 _SITUATION = len(CONTEXT_FEATURES) - len(OBJECTIVES)  # the context's columns before the goal's
@@ -21,11 +21,6 @@ def goal_weights(context: Tensor) -> Tensor:
     """[B, objectives]: undoes the squashing of the goal's features."""
     squashed = context[:, _SITUATION:].clamp(max=_HEAVIEST)
     return (1 + squashed) / (1 - squashed)
-
-
-def candidate_clusters(graph: Graph) -> Tensor:
-    racks = graph.node_rack.index_select(0, graph.candidate_node)
-    return graph.zone_cluster[graph.rack_zone].index_select(0, racks)
 
 
 class EffectActor(nn.Module):
@@ -78,7 +73,7 @@ class EffectActor(nn.Module):
 
     def assess(self, graph: Graph, embedding: Tensor) -> Assessment:
         chosen, goal = graph.candidate_node, goal_weights(graph.context)
-        cluster, own = candidate_clusters(graph), self.own_features(graph)
+        cluster, own = candidate_cluster(graph), self.own_features(graph)
         situation = self.standard_situation(graph.context[:, :_SITUATION])
         context = self.context(situation).index_select(0, cluster)
         hidden = (self.first(torch.cat([embedding.index_select(0, chosen), own], dim=1)) + context).relu_()

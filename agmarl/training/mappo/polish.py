@@ -13,7 +13,7 @@ from torch import Tensor
 from agmarl.decision.goal import OBJECTIVES, SCORES
 from agmarl.decision.graph import Graph
 from agmarl.evaluation.loop import measure_all, play
-from agmarl.models.effect_actor import candidate_clusters
+from agmarl.models.actor import candidate_cluster
 from agmarl.models.tensors import as_tensors
 from agmarl.policies.learned import NetworkPolicy
 from agmarl.sim.metrics import METRICS
@@ -40,7 +40,7 @@ class Shifted:
     def __call__(self, graph: Graph) -> np.ndarray:
         graph = as_tensors(graph)
         outputs, own = self._scorer(graph), self._scorer.actor.own_features(graph)
-        cluster = candidate_clusters(graph)
+        cluster = candidate_cluster(graph)
         shift = (own * self._shifts.index_select(0, cluster)).sum(dim=1, keepdim=True)
         outputs[:, : len(SCORES)] += shift * self._spread
         if len(unsure := np.flatnonzero(~self.varied)):

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from agmarl.decision.graph import Graph
-from agmarl.models.actor import node_cluster
+from agmarl.models.actor import candidate_cluster
 from agmarl.policies.learned import OUTPUTS
 
 _LAYERS = ("encoder.actor_encoder.net.mlp.0", "encoder.actor_encoder.net.mlp.2", "pi.net.mlp.0")
@@ -27,7 +27,7 @@ class ReferenceScorer(nn.Module):
         parts = [
             graph.node[chosen],
             graph.placement,
-            graph.context[node_cluster(graph)[chosen]],
+            graph.context[candidate_cluster(graph)],
             present_and_candidate,
         ]
         return self.layers(torch.cat(parts, dim=1))[:, :OUTPUTS].clamp(-1, 1)
