@@ -97,6 +97,7 @@ class Live:
         loaded.policy.decide = observe_and_decide
 
     async def run(self, story):
+        self.loop = asyncio.get_running_loop()
         application, port = web.Application(), free_port()
         application.add_routes(scheduler_routes(self.extender))
         await (runner := web.AppRunner(application)).setup()
@@ -113,9 +114,17 @@ class Live:
                 watching.cancel()
                 await runner.cleanup()
 
+    def wait(self, condition, what):
+        """Asks on the extender's loop. Another thread could see a change that is half made."""
+
+        async def ask():
+            return condition()
+
+        wait_until(lambda: asyncio.run_coroutine_threadsafe(ask(), self.loop).result(), what, interval=0.005)
+
     def resident(self, name):
         uid = self.plane.request("GET", f"{PODS}/{name}")["metadata"]["uid"]
-        wait_until(lambda: self.state.is_bound(uid), f"{name} to show", interval=0.005)
+        self.wait(lambda: self.state.is_bound(uid), f"{name} to show")
         return uid, self.state.residents[uid]
 
     def add(self, pod):
@@ -124,7 +133,7 @@ class Live:
     def crash(self, name):
         uid, pod = self.resident(name)
         set_restarts(self.plane, name, pod.restarts + 1)
-        wait_until(lambda: self.state.residents.get(uid, pod) != pod, "the restart", interval=0.005)
+        self.wait(lambda: self.state.residents[uid] != pod, "the restart")
 
     def end(self, name):
         uid, pod = self.resident(name)
@@ -132,7 +141,7 @@ class Live:
             self.plane.request("PATCH", f"{PODS}/{name}/status", {"status": {"phase": "Succeeded"}})
         else:
             self.plane.delete_pod(name)
-        wait_until(lambda: uid not in self.state.residents, "the end", interval=0.005)
+        self.wait(lambda: uid not in self.state.residents, "the end")
 
 
 @pytest.mark.parametrize("shipped", ["default", "gpu"])
