@@ -48,7 +48,7 @@ def sha256(path: Path) -> str:
 
 
 def cache_dir() -> Path:
-    """Where compiled code, fitted baselines and downloads go. Safe to delete."""
+    """Where compiled code, fitted baselines and downloads go. Safe to delete between commands."""
     if chosen := os.environ.get("AGMARL_CACHE"):
         return Path(chosen).absolute()
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "agmarl"

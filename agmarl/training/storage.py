@@ -19,6 +19,8 @@ _URI = re.compile(r"[a-zA-Z][\w+.-]*://")
 _SECRET = re.compile(r"(?<=://)[^/@:]*:[^@]*@")
 _SEAL = "checkpoint.json"  # object stores cannot rename: a checkpoint counts once this file is there
 _BUSY = "wandb"  # folders whose files are still being written until the end
+# All that a command ever takes back or replaces: files, and folders with what is in them.
+_REPLACEABLE = {"results.json", "error.txt", "bundle", "best", _BUSY}
 _opened: dict[str, "Store"] = {}
 
 
@@ -107,7 +109,19 @@ class RemoteStore(Store):
     def _remote(self, file: Path) -> str:
         return str(self._root / file.relative_to(self.path).as_posix())
 
+    def _taken_back(self, folder: Path) -> list[Path]:
+        """The stored files to delete. A working copy that someone has wiped must not wipe the store."""
+        gone = sorted(file for file in self._stored if file.is_relative_to(folder) and not file.exists())
+        for file in gone:
+            if _REPLACEABLE.isdisjoint(file.relative_to(self.path).parts):
+                raise InputError(
+                    f"{file}: was deleted while in use. {self._shown} keeps what was stored before; "
+                    "go on from there with resume=URI"
+                )
+        return gone
+
     def _upload(self, folder: Path, busy_too: bool) -> None:
+        gone = self._taken_back(folder)
         files = {
             file: _stamp(file)
             for file in (folder.rglob("*") if folder.is_dir() else [folder])
@@ -123,7 +137,7 @@ class RemoteStore(Store):
             with self._files.open_output_stream(self._remote(file), compression=None) as target:
                 target.write(content)
             self._stored[file] = files[file]
-        for file in [file for file in self._stored if file.is_relative_to(folder) and not file.exists()]:
+        for file in gone:
             self._files.delete_file(self._remote(file))
             del self._stored[file]
 

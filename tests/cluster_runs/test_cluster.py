@@ -161,11 +161,12 @@ def test_a_sweep_outlives_bad_trials_a_node_and_its_driver(cluster, project, mon
     assert {entry.path for entry in bundle.manifest.contents} == {"manifest.json", "policy.onnx"}
 
 
-def _find(processes, text):
+def _find(processes, start):
+    """By the command's start, as the shell of a job holds the driver's command too."""
     found = []
     for process in processes:
         with suppress(psutil.Error):
-            found += [process] if text in " ".join(process.cmdline()[:4]) else []
+            found += [process] if " ".join(process.cmdline()).startswith(start) else []
     return found
 
 
@@ -188,7 +189,8 @@ def test_a_submitted_run_outlives_a_runner_its_driver_and_a_learner(cluster, pro
     )
 
     (log,) = wait_until(lambda: list(cluster.logs.glob("job-driver-*.log")), "the job's log")
-    driver = wait_until(lambda: _find(cluster.processes(), "-m agmarl train"), "the job's driver")[-1]
+    command = f"{sys.executable} -m agmarl train"
+    driver = wait_until(lambda: _find(cluster.processes(), command), "the job's driver")[0]
 
     def until(check, what):
         wait_until(lambda: check() or not driver.is_running(), what, PATIENCE)
@@ -202,6 +204,7 @@ def test_a_submitted_run_outlives_a_runner_its_driver_and_a_learner(cluster, pro
     (staged,) = (RunFolder(path) for path in cache_dir().glob(f"staging/*/{name}"))
     until(lambda: len(staged.iterations()) > 1, "two checkpoints")
     driver.kill()
+    wait_until(lambda: not driver.is_running(), "the driver's end")
     reached = staged.logged()[-1]["decisions"]
     shutil.rmtree(staged.path.parent)  # the driver's disk is lost with it
     saved = _downloaded(bucket(name)).progress()

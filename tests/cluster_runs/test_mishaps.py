@@ -2,6 +2,7 @@
 
 import json
 import resource
+import shutil
 import signal
 import socket
 import subprocess
@@ -11,10 +12,15 @@ import pytest
 import torch
 
 from agmarl.errors import InputError
+from agmarl.evaluation.report import RESULTS
+from agmarl.files import write_atomic
+from agmarl.policies.bundle import IN_RUN
 from agmarl.training import connection, tracking
+from agmarl.training.export import BEST
 from agmarl.training.folder import Checkpoint, Progress, RunFolder
 from agmarl.training.resources import copies_that_fit
 from agmarl.training.storage import RemoteStore
+from agmarl.training.together.dispatch import ERROR
 from agmarl.training.tracking import Tracker, WandbSettings
 from tests.cluster_runs.support import wandb_history, wandb_parts
 from tests.control_plane import HOST, free_port
@@ -91,6 +97,39 @@ def test_a_store_that_fails_keeps_a_whole_checkpoint_and_catches_up(bucket, caps
     assert "dummy-secret" not in str(refusal.value)
     with pytest.raises(InputError, match="nothing is there"):
         RemoteStore(bucket("absent")).pull()
+
+
+@pytest.mark.parametrize("lost", ["..", "checkpoints"])
+def test_a_deleted_working_copy_leaves_the_store_as_it_was(bucket, lost):
+    store = RemoteStore(uri := bucket(f"wiped-{len(lost)}"))
+    store.check_unused("")
+    save(folder := RunFolder(store.path), 1)
+    folder.log({"iteration": 1})
+    store.push()
+    shutil.rmtree((store.path / lost).resolve())
+    save(folder, 2)
+    folder.log({"iteration": 2})
+    for write in (store.push, store.close):
+        with pytest.raises(InputError, match=r"deleted while in use.*resume=") as refusal:
+            write()
+        assert "dummy-secret" not in str(refusal.value)
+    shutil.rmtree(store.path.parent)
+    (copy := RemoteStore(uri)).pull()
+    assert last_saved(RunFolder(copy.path)) == 1 and RunFolder(copy.path).logged() == [{"iteration": 1}]
+
+
+def test_what_a_command_takes_back_leaves_the_store_too(bucket):
+    store = RemoteStore(bucket("retried"))
+    store.check_unused("")
+    taken_back = (RESULTS, f"trials/0/{ERROR}", f"{BEST}/checkpoints/1/tensors.pt", f"{IN_RUN}/policy.onnx")
+    for name in (*taken_back, "config.yaml"):
+        write_atomic(store.path / name, "text")
+    store.push()
+    for name in taken_back:
+        (store.path / name).unlink()
+    store.close()
+    (copy := RemoteStore(bucket("retried"))).pull()
+    assert [file.name for file in copy.path.rglob("*")] == ["config.yaml"]
 
 
 def test_a_store_of_an_unknown_kind_is_refused():
