@@ -21,11 +21,14 @@ settings.load_profile("seeded")
 # A shell's background job ignores Ctrl-C, and so would the commands that tests interrupt.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
+# An idle control plane costs CPU until the end, so `serving` waits for `training`.
+_SLOWNESS = {"cluster_runs": 3, "training": 2, "serving": 1}
+
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     """A folder's tests share costly fixtures, so each folder stays in one process. The slow ones go first."""
-    items.sort(key=lambda item: item.path.parent.name not in ("cluster_runs", "training", "serving"))
+    items.sort(key=lambda item: -_SLOWNESS.get(item.path.parent.name, 0))
     for item in items:
         item.add_marker(pytest.mark.xdist_group(item.path.parent.name))
 

@@ -3,7 +3,6 @@
 from typing import TypedDict
 
 import numpy as np
-from scipy import stats
 
 _RESAMPLES = 2000
 
@@ -19,6 +18,8 @@ def estimates(samples: dict[str, np.ndarray]) -> dict[str, Estimate]:
     table = np.array(list(samples.values()), float)
     low = high = means = table.mean(axis=1)
     if table.shape[1] > 1:
+        from scipy import stats  # slow to load, and workers never get here
+
         rng = np.random.default_rng(0)
         result = stats.bootstrap(
             (table,), np.mean, n_resamples=_RESAMPLES, axis=1, method="percentile", rng=rng

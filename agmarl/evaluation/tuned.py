@@ -14,7 +14,6 @@ from pathlib import Path
 
 import msgspec
 import numpy as np
-from cmaes import SepCMA
 
 from agmarl.compiled import source_fingerprint
 from agmarl.decision.goal import Goal
@@ -62,6 +61,8 @@ def _penalties(
 
 def search(scenario: Scenario, goal: Goal, packing: bool = False) -> Iterator[tuple[np.ndarray, int]]:
     """After each generation: the mean of the last third of its centres, and the decisions so far."""
+    from cmaes import SepCMA  # slow to load, and most processes fit nothing
+
     start = np.array([_START.get(name, 0.0) for name in linear_features(packing)])
     strategy = SepCMA(start, _STEP, population_size=_POPULATION, seed=0)
     centres, spent = [], 0

@@ -1,4 +1,4 @@
-"""One run on two remote workers, as a user would start, interrupt and resume it."""
+"""One run on two remote workers, as a user would start and interrupt it, and resume it without them."""
 
 import contextlib
 import json
@@ -19,6 +19,7 @@ from agmarl.decision.goal import OBJECTIVES
 from agmarl.files import cache_dir
 from agmarl.policies.bundle import load_bundle
 from agmarl.training.folder import Checkpoint, RunFolder
+from agmarl.training.shipping import runtime_env
 from tests.support import agmarl
 
 ROOT = Path(__file__).parents[2]
@@ -58,7 +59,7 @@ def run(tmp_path_factory):
         seen.message, seen.status = first.stderr.read(), first.wait()
     seen.left = psutil.wait_procs(family, timeout=20)[1]
     seen.saved, seen.rows = folder.iterations(), folder.logged()
-    seen.resumed = agmarl("train", f"resume={folder.path}", **environment)
+    seen.resumed = agmarl("train", f"resume={folder.path}", "algorithm.env_runners=0", **environment)
     seen.folder, seen.home = folder, home
     assert seen.resumed.returncode == 0, seen.resumed.stderr
     return seen
@@ -173,8 +174,10 @@ def test_an_installed_wheel_fine_tunes_outside_the_checkout(run, tmp_path):
         "out=tuned",
         *tuning,
         *short,
+        "algorithm.env_runners=0",
         cwd=tmp_path,
         PYTHONPATH=str(site),
+        **runtime_env([])["env_vars"],  # the same source, so the checkout's compiled code will do
     )
     assert done.returncode == 0, done.stderr
     assert load_bundle(tmp_path / "tuned").manifest.origin["seed"] == 77
