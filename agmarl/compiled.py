@@ -5,7 +5,7 @@ import functools
 import hashlib
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -36,17 +36,28 @@ def source_fingerprint(source: Path) -> str:
     return hashlib.sha256("".join(parts).encode()).hexdigest()[:16]
 
 
-def _compile(function: F, **options: Any) -> F:
+@contextlib.contextmanager
+def _options(function: Callable[..., Any]) -> Iterator[dict[str, Any]]:
     # Numba checks only the function's own file, and would keep old code for callees in other files.
     folder = cache_dir() / "numba" / source_fingerprint(Path(function.__code__.co_filename))
     with contextlib.suppress(OSError):  # A read-only home only costs the compile time.
         folder.mkdir(parents=True, exist_ok=True)
     previous, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)
     try:
-        cache = os.access(folder, os.W_OK)
-        return cast(F, numba.njit(cache=cache, nogil=True, error_model="numpy", **options)(function))
+        yield {"cache": os.access(folder, os.W_OK), "error_model": "numpy"}
     finally:
         numba.config.CACHE_DIR = previous
+
+
+def _compile(function: F, **more: Any) -> F:
+    with _options(function) as options:
+        return cast(F, numba.njit(nogil=True, **options, **more)(function))
+
+
+def callback(function: Callable[..., Any], signature: Any) -> Any:
+    """Compile a C function, now. It may allocate arrays, and cannot raise."""
+    with _options(function) as options:
+        return numba.cfunc(signature, **options)(function)
 
 
 def compiled(function: F) -> F:

@@ -6,8 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from agmarl.cluster.retiring import Voter
+from agmarl.cluster.routine import Routine
 from agmarl.cluster.view import View
-from agmarl.compiled import compiled
+from agmarl.compiled import compiled, inner
 
 WAIT = -1
 HINT_TOLERANCE = 0.01
@@ -40,17 +41,27 @@ class Policy:
     def choose(self, view: View) -> Choice:
         raise NotImplementedError
 
+    def routine(self) -> Routine | None:
+        """What `choose` does for a pod without a hint, where compiled code can do it all."""
+        return None
+
+
+@inner
+def keep_fewest(among: np.ndarray, counts: np.ndarray, out: np.ndarray) -> None:
+    """All arrays are [N]."""
+    fewest = 2**62
+    for column in range(len(among)):
+        if among[column]:
+            fewest = min(fewest, counts[column])
+    for column in range(len(among)):
+        out[column] = among[column] and counts[column] == fewest
+
 
 @compiled
 def _fewest(among: np.ndarray, counts: np.ndarray) -> np.ndarray:
     kept = np.empty(among.shape, np.bool_)
     for row in range(len(among)):
-        fewest = 2**62
-        for column in range(among.shape[1]):
-            if among[row, column]:
-                fewest = min(fewest, counts[row, column])
-        for column in range(among.shape[1]):
-            kept[row, column] = among[row, column] and counts[row, column] == fewest
+        keep_fewest(among[row], counts[row], kept[row])
     return kept
 
 
@@ -87,19 +98,27 @@ def pick_among(tied: np.ndarray, luck: np.ndarray) -> np.ndarray:
     return (rank > (luck * rank[:, -1]).astype(np.int64)[:, None]).argmax(axis=1)
 
 
+@inner
+def best_column(scores: np.ndarray, feasible: np.ndarray, luck: float) -> int:
+    """`pick_best` for one row. It gives 0 if no column is feasible."""
+    first = tied = 0
+    for column in range(len(scores)):
+        if feasible[column] and (tied == 0 or scores[column] > scores[first]):
+            first, tied = column, 1
+        elif feasible[column]:
+            tied += scores[column] == scores[first]
+    picked, skipped = first, int(luck * tied)
+    while skipped:
+        picked += 1
+        skipped -= feasible[picked] and scores[picked] == scores[first]
+    return picked
+
+
 @compiled
 def _pick_best(scores: np.ndarray, feasible: np.ndarray, luck: np.ndarray) -> np.ndarray:
-    picked, tied = np.zeros(len(scores), np.int64), np.empty(scores.shape[1], np.int64)
+    picked = np.zeros(len(scores), np.int64)
     for row in range(len(scores)):
-        count = 0
-        for column in range(scores.shape[1]):
-            if feasible[row, column] and (count == 0 or scores[row, column] >= scores[row, tied[0]]):
-                if count and scores[row, column] > scores[row, tied[0]]:
-                    count = 0
-                tied[count] = column
-                count += 1
-        if count:
-            picked[row] = tied[int(luck[row] * count)]
+        picked[row] = best_column(scores[row], feasible[row], luck[row])
     return picked
 
 

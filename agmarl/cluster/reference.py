@@ -15,7 +15,7 @@ from numba.extending import intrinsic, lower_getattr_generic, models, register_m
 from numba.typed.typedobjectutils import _container_get_data
 
 
-class _Reference(types.Type):
+class Reference(types.Type):
     def __init__(self, target: types.BaseNamedTuple) -> None:
         self.target = target
         super().__init__(name=f"Reference[{target}]")
@@ -27,30 +27,30 @@ class _Reference(types.Type):
     def field(self, name: str) -> tuple[int, types.Type]:
         index = self.target.fields.index(name)
         kind = self.target[index]
-        return index, _Reference(kind) if isinstance(kind, types.BaseNamedTuple) else kind
+        return index, Reference(kind) if isinstance(kind, types.BaseNamedTuple) else kind
 
 
-@register_model(_Reference)
+@register_model(Reference)
 class _ReferenceModel(models.PrimitiveModel):
-    def __init__(self, manager: Any, kind: _Reference) -> None:
+    def __init__(self, manager: Any, kind: Reference) -> None:
         super().__init__(manager, kind, manager.lookup(kind.target).get_value_type().as_pointer())
 
 
 @infer_getattr
 class _ReferenceFields(AttributeTemplate):
-    key = _Reference
+    key = Reference
 
-    def generic_resolve(self, kind: _Reference, name: str) -> types.Type | None:
+    def generic_resolve(self, kind: Reference, name: str) -> types.Type | None:
         return kind.field(name)[1] if name in kind.target.fields else None
 
 
-@lower_getattr_generic(_Reference)
-def _load_field(context: Any, builder: Any, kind: _Reference, address: Any, name: str) -> Any:
+@lower_getattr_generic(Reference)
+def _load_field(context: Any, builder: Any, kind: Reference, address: Any, name: str) -> Any:
     index, field = kind.field(name)
     place = cgutils.gep_inbounds(builder, address, 0, index)
     return (
         place
-        if isinstance(field, _Reference)
+        if isinstance(field, Reference)
         else impl_ret_borrowed(context, builder, field, builder.load(place))
     )
 
@@ -62,13 +62,13 @@ def by_reference(typing_context: Any, value: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return cgutils.alloca_once_value(builder, arguments[0])
 
-    return _Reference(value)(value), generate
+    return Reference(value)(value), generate
 
 
 @intrinsic
 def item_by_reference(typing_context: Any, items: Any, index: Any) -> Any:
     """The same for a tuple in a typed list. `items[index]` copies it, and counts references to its arrays."""
-    kind = _Reference(items.item_type)
+    kind = Reference(items.item_type)
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         accessor = ir.FunctionType(cgutils.voidptr_t, [cgutils.voidptr_t])

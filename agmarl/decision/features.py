@@ -354,15 +354,13 @@ def _weighted(features: tuple[float, ...], weights: np.ndarray) -> float:
 
 
 @compiled
-def linear_scores(view: View, among: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """[B, N]: the node and placement features of the nodes `among`, times `weights` [1 or B, features].
+def linear_scores(view: View, b: int, among: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """[N]: the node and placement features of one cluster's nodes `among`, times `weights`.
 
     A fit makes millions of decisions, so this stores no features, and skips the nodes that cannot win.
     """
-    scores, shown = np.zeros(among.shape), by_reference(view)
-    scratch, totals = np.empty((2, among.shape[1])), np.empty((2, PODS + 1))
-    for b in range(len(among)):
-        _score_cluster(shown, b, among[b], weights[b % len(weights)], scratch, totals, scores[b])
+    scores = np.zeros(len(among))
+    _score_cluster(view, b, among, weights, np.empty((2, len(among))), np.empty((2, PODS + 1)), scores)
     return scores
 
 

@@ -6,7 +6,7 @@ So it never leaves none, and a later guard gives way to an earlier one.
 
 import numpy as np
 
-from agmarl.cluster.choice import best_hinted, welcome_nodes
+from agmarl.cluster.choice import best_hinted, keep_fewest, welcome_nodes
 from agmarl.cluster.reference import by_reference
 from agmarl.cluster.resources import CPU, GPU, MEMORY
 from agmarl.cluster.view import UNKNOWN, View
@@ -91,6 +91,18 @@ def _passed(view: View, among: np.ndarray) -> np.ndarray:
     for b in range(len(among)):
         _narrow(shown, b, among[b], scratch, passed[b])
     return passed
+
+
+@compiled
+def guarded_in(view: View, b: int) -> np.ndarray:
+    """[N]: `guarded` in compiled code, for one cluster's pod without a hint."""
+    slots = view.pod.feasible.shape[1]
+    among, passed = np.empty(slots, np.bool_), np.empty(slots, np.int8)
+    keep_fewest(view.pod.feasible[b], view.pod.soft_taints[b], among)
+    _narrow(view, b, among, np.empty((2, slots), np.int64), passed)
+    for n in range(slots):
+        among[n] = passed[n] == _COUNT
+    return among
 
 
 def guards_passed(view: View) -> np.ndarray:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from agmarl.compiled import kernel
+from agmarl.compiled import inner, kernel
 
 
 @kernel
@@ -16,7 +16,7 @@ def share(part: float, whole: float) -> float:
     return min(part / whole, 1.0) if whole > 0 else 0.0
 
 
-@kernel
+@inner  # A cache of its own would name the tuples of all its callers.
 def store(row: np.ndarray, features: tuple[float, ...]) -> None:
     for column, value in enumerate(features):
         row[column] = value

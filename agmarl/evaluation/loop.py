@@ -57,6 +57,7 @@ def play(
         for b, episode in enumerate(episodes):
             policy.prepare(episode.requests[:, :BASE_RESOURCES], _accepted_gpu_models(episode), b)
     view, voting = simulator.view, simulator.view.cluster.voting
+    routine = None if watch else policy.routine()
     while simulator.running.any():
         choice = policy.choose(view)
         if policy.voter and voting.any():
@@ -64,7 +65,7 @@ def play(
             choice = choice._replace(node=np.where(voting, retired, choice.node))
         if watch:
             watch(simulator, choice)
-        simulator.step(choice)
+        simulator.step(choice, routine)
     return simulator
 
 

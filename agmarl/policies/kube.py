@@ -3,13 +3,15 @@
 import math
 from collections.abc import Sequence
 from itertools import pairwise
-from typing import get_args
+from typing import Any, get_args
 
 import numpy as np
+from numba import carray
 
-from agmarl.cluster.choice import Choice, Policy, QueueOrder, best_hinted, pick_best
+from agmarl.cluster.choice import Choice, Policy, QueueOrder, best_column, best_hinted, pick_best
 from agmarl.cluster.reference import by_reference
 from agmarl.cluster.resources import CPU, GPU, MEMORY
+from agmarl.cluster.routine import Routine, routine
 from agmarl.cluster.view import UNKNOWN, View
 from agmarl.compiled import compiled, kernel
 from agmarl.policies.profile import BIN_PACK, KUBE_DEFAULT, TOP_SHAPE_SCORE, Profile, Strategy
@@ -102,29 +104,48 @@ def _spread(feasible: np.ndarray, present: np.ndarray, replicas: np.ndarray, zon
     return points
 
 
+@kernel
+def _add_other_plugins(view: View, b: int, profile: np.record, scores: np.ndarray) -> None:
+    """`scores` [N] come with the spread's points."""
+    feasible, taints, most_taints = view.pod.feasible[b], view.pod.soft_taints[b], 1
+    for n in range(len(scores)):
+        most_taints = max(most_taints, taints[n] * feasible[n])
+    for n in range(len(scores)):
+        if feasible[n]:
+            objection = 100 * taints[n] // most_taints if taints[n] else 0
+            scores[n] = (
+                profile.spread * scores[n]
+                + profile.fit * _fit(view, b, n, profile)
+                + profile.balance * _balance(view, b, n)
+                + profile.taints * (100 - objection)
+            )
+
+
+@compiled
+def _score_cluster(view: View, b: int, profile: np.record) -> np.ndarray:
+    nodes, pod = view.nodes, view.pod
+    # The default constraints apply to the pods of ReplicaSets and StatefulSets, and not of Jobs.
+    if profile.spread and pod.owned[b] and not pod.job[b]:
+        scores = _spread(pod.feasible[b], nodes.present[b], pod.replicas[b], nodes.zone[b])
+    else:
+        scores = np.zeros(pod.feasible.shape[1], np.int64)
+    _add_other_plugins(view, b, profile, scores)
+    return scores
+
+
 @compiled
 def _scores(view: View, profiles: np.ndarray) -> np.ndarray:
-    shown, nodes, pod = by_reference(view), view.nodes, view.pod
-    scores = np.zeros(pod.feasible.shape, np.int64)
+    shown, scores = by_reference(view), np.zeros(view.pod.feasible.shape, np.int64)
     for b in range(len(scores)):
-        if not view.cluster.active[b]:
-            continue
-        profile, most_taints = profiles[b % len(profiles)], 1
-        # The default constraints apply to the pods of ReplicaSets and StatefulSets, and not of Jobs.
-        if profile.spread and pod.owned[b] and not pod.job[b]:
-            scores[b] = _spread(pod.feasible[b], nodes.present[b], pod.replicas[b], nodes.zone[b])
-        for n in range(pod.feasible.shape[1]):
-            most_taints = max(most_taints, pod.soft_taints[b, n] * pod.feasible[b, n])
-        for n in range(pod.feasible.shape[1]):
-            if pod.feasible[b, n]:
-                objection = 100 * pod.soft_taints[b, n] // most_taints if pod.soft_taints[b, n] else 0
-                scores[b, n] = (
-                    profile.spread * scores[b, n]
-                    + profile.fit * _fit(shown, b, n, profile)
-                    + profile.balance * _balance(shown, b, n)
-                    + profile.taints * (100 - objection)
-                )
+        if view.cluster.active[b]:
+            for n, score in enumerate(_score_cluster(shown, b, profiles[b % len(profiles)])):
+                scores[b, n] = score
     return scores
+
+
+def _choose(view: View, b: int, address: Any) -> int:
+    scores = _score_cluster(view, b, carray(address, 1, _PROFILE)[0])
+    return best_column(scores, view.pod.feasible[b], view.cluster.luck[b])
 
 
 class KubeScheduler(Policy):
@@ -139,6 +160,10 @@ class KubeScheduler(Policy):
     def choose(self, view: View) -> Choice:
         among = best_hinted(view.pod.feasible, view.pod.hint)
         return Choice(pick_best(self.scores(view), among, view.cluster.luck))
+
+    def routine(self) -> Routine | None:
+        is_unchanged = (type(self).choose, type(self).scores) == (KubeScheduler.choose, KubeScheduler.scores)
+        return routine(_choose, self._profiles) if is_unchanged else None
 
 
 class KubeDefault(KubeScheduler):

@@ -8,6 +8,7 @@ from agmarl.cluster.objects import MILLI
 from agmarl.cluster.reference import by_reference, item_by_reference
 from agmarl.cluster.resources import ANY_DEVICE, GPU
 from agmarl.cluster.retiring import KEEP
+from agmarl.cluster.routine import NO_ROUTINE, Routine, call_routine
 from agmarl.cluster.view import View
 from agmarl.compiled import as_int, compiled, inner
 from agmarl.sim.engine import advance, apply, fill_report
@@ -17,6 +18,8 @@ from agmarl.sim.privileged import fill_privileged, fill_retirement_price
 from agmarl.sim.retiring import close_vote
 from agmarl.sim.state import NONE, Cluster, Report
 from agmarl.sim.yielding import fill_wait_gains
+
+_MOST_IN_A_ROW = 1024  # decisions of a routine; Ctrl-C has to wait for them
 
 
 @compiled
@@ -63,6 +66,15 @@ def _goes_on(c: Cluster) -> bool:
     return c.own[0].deciding != NONE or c.own[0].voting
 
 
+@inner
+def _step(c: Cluster, view: View, b: int, node: int, device: int) -> None:
+    if c.own[0].deciding != NONE:
+        apply(c, node, device)
+    elif c.own[0].voting:
+        close_vote(c, node)
+    advance(c, view.pod.feasible[b], view.nodes.retirable[b])
+
+
 @compiled
 def step_clusters(
     clusters: List,
@@ -72,19 +84,25 @@ def step_clusters(
     view: View,
     report: Report,
     each_step: bool,
+    routine: Routine,
 ) -> None:
-    """Apply the choices of the clusters `which`, and run them to their next decision."""
+    """Apply the choices of the clusters `which`, and run them to their next decision.
+
+    A routine then makes many more, but leaves each vote to the caller.
+    """
     shown = by_reference(view)
     for b in which:
-        cluster = item_by_reference(clusters, b)
-        if cluster.own[0].deciding != NONE:
-            apply(cluster, nodes[b], devices[b])
-        elif cluster.own[0].voting:
-            close_vote(cluster, nodes[b])
-        advance(cluster, view.pod.feasible[b], view.nodes.retirable[b])
-        if each_step or not _goes_on(cluster):
-            fill_report(cluster, report, b)
-        show(cluster, shown, b)
+        cluster, node, device = item_by_reference(clusters, b), nodes[b], devices[b]
+        for made in range(_MOST_IN_A_ROW):
+            if made:
+                row = routine.parameters[b % len(routine.parameters)]
+                node, device = call_routine(routine.address, shown, b, row), ANY_DEVICE
+            _step(cluster, shown, b, node, device)
+            if each_step or not _goes_on(cluster):
+                fill_report(cluster, report, b)
+            show(cluster, shown, b)
+            if routine.address == NO_ROUTINE or cluster.own[0].deciding == NONE:
+                break
 
 
 @compiled

@@ -1,6 +1,8 @@
 """Many clusters, stepped together from decision to decision."""
 
+import os
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
@@ -9,6 +11,7 @@ from agmarl.cluster.choice import Choice, QueueOrder
 from agmarl.cluster.objects import MILLI
 from agmarl.cluster.resources import ANY_DEVICE, BASE_RESOURCES, GPU
 from agmarl.cluster.retiring import Retiring
+from agmarl.cluster.routine import NO_ROUTINE, Routine
 from agmarl.cluster.view import UNKNOWN, empty_view
 from agmarl.decision.goal import OBJECTIVES
 from agmarl.sim.batch import (
@@ -25,6 +28,8 @@ from agmarl.sim.hinting import Hinter
 from agmarl.sim.privileged import PRIVILEGED_CLUSTER, PRIVILEGED_NODE
 from agmarl.sim.state import NONE, Report, new_cluster
 from agmarl.workloads.episode import Episode
+
+_NO_ROUTINE = Routine(NO_ROUTINE, np.zeros((1, 0), np.uint8))
 
 
 def _writable(value: Any) -> Any:
@@ -69,7 +74,7 @@ class Simulator:
         self._new_cluster = lambda episode: _writable(
             new_cluster(episode, queue_order, charge_risk, retiring)
         )
-        self._reports = reports
+        self._reports, self._stops_for_votes = reports, retiring is not None
         self.episodes = list(episodes)
         self.clusters = [self._new_cluster(episode) for episode in episodes]
         self._compiled = cluster_list(self.clusters[0], count)
@@ -115,8 +120,11 @@ class Simulator:
         install(self._compiled, b, self.clusters[b])
         self._run(np.array([b]), self._any_device, self._any_device)
 
+    def _step(self, which: np.ndarray, nodes: np.ndarray, devices: np.ndarray, routine: Routine) -> None:
+        step_clusters(self._compiled, which, nodes, devices, self.view, self.report, self._reports, routine)
+
     def _run(self, which: np.ndarray, nodes: np.ndarray, devices: np.ndarray) -> None:
-        step_clusters(self._compiled, which, nodes, devices, self.view, self.report, self._reports)
+        self._step(which, nodes, devices, _NO_ROUTINE)
         for b, hinter in self._hinters.items():
             hinter.fill(self.clusters[b], self.view, b)
 
@@ -125,8 +133,11 @@ class Simulator:
         """[B]: whether the episode goes on."""
         return self.view.cluster.active | self.view.cluster.voting
 
-    def step(self, choice: Choice) -> None:
-        """For a cluster that votes, `choice.node` is the node to retire, or KEEP."""
+    def step(self, choice: Choice, routine: Routine | None = None) -> None:
+        """For a cluster that votes, `choice.node` is the node to retire, or KEEP.
+
+        A `routine` may then make any number of the following decisions, on all cores.
+        """
         nodes = np.array(choice.node, np.int64)
         devices = self._any_device if choice.device is None else np.array(choice.device, np.int64)
         if not nodes.shape == devices.shape == self._any_device.shape:
@@ -134,7 +145,14 @@ class Simulator:
         if (b := first_invalid(self.view, nodes, devices)) != NONE:
             what = "retiring" if self.view.cluster.voting[b] else "this pod"
             raise ValueError(f"cluster {b}: the policy chose {nodes[b]}, which is not open to {what}")
-        self._run(np.arange(len(nodes)), nodes, devices)
+        if routine is None or self._hinters or self._reports:
+            self._run(np.arange(len(nodes)), nodes, devices)
+        elif self._stops_for_votes:  # too often for threads to pay
+            self._step(np.flatnonzero(self.running), nodes, devices, routine)
+        else:
+            with ThreadPoolExecutor(os.cpu_count()) as pool:
+                each = np.flatnonzero(self.running)[:, None].copy()
+                list(pool.map(lambda which: self._step(which, nodes, devices, routine), each))
 
     def skip_to(self, moments: np.ndarray) -> None:
         """Run each cluster past its moment [B], with a packing rule that needs no view."""

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from agmarl.cluster.resources import CPU, MEMORY
 from agmarl.cluster.view import NEVER
 from agmarl.compiled import as_int, inner
 from agmarl.sim.autoscaling.slots import launch, survey
@@ -11,6 +12,7 @@ from agmarl.sim.autoscaling.trial import (
     end,
     fill_new,
     gather_parked,
+    is_unplaced,
     promise,
     promise_existing,
     refuse,
@@ -52,23 +54,34 @@ def best_claim(c: Cluster, count: int) -> int:
     offerings that are left still holds all, and the cheapest of those is launched.
     """
     best, best_order, best_price = as_int(NONE), (count, as_int(0)), (np.inf, 0.0)
+    unplaced, cpu, memory, takes_all = 0, 0, 0, False
     for p in c.trial.batch[:count]:
         c.pods[p].claimed = False
-    for k in range(len(c.offerings)):
-        offering, n = c.offerings[k], c.offerings[k].vacancy
-        if not offering.usable or n == NONE:
-            continue
-        if fill_new(c, count, n, k):
-            first, verdict = _compare(c, count, n)
-            order = (first, offering.rank)
-            price = (offering.price, chance(c.own[0].key + 2, k, c.autoscaler[0].launches))
-            if order < best_order or (
-                order == best_order and (verdict > 0 or (verdict == 0 and price < best_price))
-            ):
-                best, best_order, best_price = k, order, price
-                for p in c.trial.batch[:count]:
-                    c.pods[p].claimed = c.planned.node[p] == n
-        drop_new(c, count, n)
+        if is_unplaced(c, p):
+            unplaced, cpu, memory = unplaced + 1, cpu + c.requests[p, CPU], memory + c.requests[p, MEMORY]
+    # Those with room for all come first. Once one takes all, few others can win, and only they are tried.
+    for is_roomy in (True, False):
+        for k in range(len(c.offerings)):
+            offering, n = c.offerings[k], c.offerings[k].vacancy
+            has_room = max(offering.cpu_room, 0) >= cpu and max(offering.memory_room, 0) >= memory
+            if not offering.usable or n == NONE or has_room != is_roomy:
+                continue
+            if takes_all and offering.rank >= best_order[1]:
+                may_tie = has_room and offering.rank == best_order[1]
+                if not may_tie or offering.price > best_price[0]:
+                    continue
+            taken = fill_new(c, count, n, k)
+            if taken:
+                first, verdict = _compare(c, count, n)
+                order = (first, offering.rank)
+                price = (offering.price, chance(c.own[0].key + 2, k, c.autoscaler[0].launches))
+                if order < best_order or (
+                    order == best_order and (verdict > 0 or (verdict == 0 and price < best_price))
+                ):
+                    best, best_order, best_price, takes_all = k, order, price, taken == unplaced
+                    for p in c.trial.batch[:count]:
+                        c.pods[p].claimed = c.planned.node[p] == n
+            drop_new(c, count, n)
     return best
 
 
