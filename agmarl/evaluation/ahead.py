@@ -1,5 +1,6 @@
-"""Fits baselines in other processes, while this one trains or fits."""
+"""Fits baselines in other processes, while this one trains."""
 
+import os
 import pickle
 import signal
 import subprocess
@@ -26,6 +27,7 @@ def fitting_ahead(fits: Iterable[Fit]) -> Iterator[None]:
 
 
 if __name__ == "__main__":
+    os.nice(10)  # it is needed last
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     sys.path[:] = pickle.load(sys.stdin.buffer)
     pickle.load(sys.stdin.buffer).result()

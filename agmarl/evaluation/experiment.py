@@ -15,7 +15,6 @@ from agmarl.decision.goal import Goal
 from agmarl.decision.settings import HINT, Level
 from agmarl.errors import InputError
 from agmarl.evaluation import best_stock, own_autoscaler, restart_rule, tuned
-from agmarl.evaluation.ahead import fitting_ahead
 from agmarl.evaluation.comparison import Comparison, compare, fault_notes
 from agmarl.evaluation.fitting import Fit
 from agmarl.evaluation.report import write_report
@@ -166,12 +165,15 @@ def fitted_policy(
         return StockPolicy([best_stock.fit(scenario, goal, decisions, advance)])
 
 
-def with_best_autoscaler(name: str, policy: Policy, scenario: Scenario, goal: Goal, decisions: int) -> Policy:
-    """With progress on standard error."""
+def with_best_autoscaler(
+    name: str, policies: Mapping[str, Policy], scenario: Scenario, goal: Goal, decisions: int
+) -> Policy:
+    """With progress on standard error. `tuned` plays much faster than a network, so it leads the way."""
     fitted_policy(BEST_STOCK, scenario, goal, decisions)  # where the search starts
     say(f"Searching for the autoscaler's best settings under `{name}`")
     with progress_bar("Searching", decisions) as advance:
-        return own_autoscaler.searched(policy, scenario, goal, decisions, advance)
+        guide = policies.get(TUNED, policies[name])
+        return own_autoscaler.searched(policies[name], guide, scenario, goal, decisions, advance)
 
 
 def _reads_packing(policies: Mapping[str, Policy | None]) -> bool:
@@ -190,14 +192,13 @@ def run_comparison(
 ) -> Comparison:
     """Compare on the scenario's `test_episodes`, with progress on standard error."""
     policies, fits = with_retiring(policies) if retire else policies, {}
-    # `tuned` first, as `evaluate` leaves `best-stock` to `fitting_ahead`.
-    for name in sorted((name for name in policies if policies[name] is None), key=TUNED.__ne__):
+    for name in (name for name in policies if policies[name] is None):
         own = to_fit_on(scenario, goal, tuned_decisions, search_autoscaler and name == TUNED)
         fits[name] = fitted_policy(name, own, goal, tuned_decisions, _reads_packing(policies), retire)
     ready = {name: policy or fits[name] for name, policy in policies.items()}
-    for name, policy in ready.items():
-        if search_autoscaler and (name == TUNED or isinstance(policy, LearnedPolicy)):
-            ready[name] = with_best_autoscaler(name, policy, scenario, goal, tuned_decisions)
+    if search_autoscaler:
+        names = [name for name, each in ready.items() if name == TUNED or isinstance(each, LearnedPolicy)]
+        ready |= {name: with_best_autoscaler(name, ready, scenario, goal, tuned_decisions) for name in names}
     seeds = episode_seeds(scenario, seed)
     with progress_bar("Comparing", len(seeds) * len(ready)) as advance:
         return compare(scenario, ready, goal, seeds, split, advance)
@@ -231,8 +232,7 @@ def evaluate(config: EvaluateConfig) -> tuple[Path, dict[str, Any]]:
             say(f"Note: {name} would be served with {own}, and is measured with scenario.waiting")
         if config.retire and load_bundle(name).vote is None:
             say(f"Note: {name} retires no node, as it was trained without retire=true")
-    fits = fits_for(policies.keys() - {TUNED}, scenario, config.goal, config.tuned_decisions)
-    with claimed(folder), fitting_ahead(fits if TUNED in policies else ()):
+    with claimed(folder):
         split = Split[config.split.upper()]
         comparison = run_comparison(
             scenario,

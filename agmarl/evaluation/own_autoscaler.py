@@ -1,7 +1,8 @@
 """The autoscaler's best settings for a policy: a local search that starts from those of `best-stock`."""
 
 import copy
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable
+from functools import partial
 
 from agmarl.cluster.choice import Policy
 from agmarl.decision.goal import Goal
@@ -13,7 +14,6 @@ from agmarl.policies.registry import BEST_STOCK
 from agmarl.workloads.autoscaler import Autoscaler
 from agmarl.workloads.scenario import Scenario
 
-_STEPS = 2
 _STEP_SHARE = 0.05  # of the budget of `best-stock`
 _ROUGH_SHARE = 0.1
 _NOT_SEARCHED = (".kind", ".boot", ".enabled")
@@ -41,19 +41,16 @@ def under(scenario: Scenario, settings: Autoscaler) -> Scenario:
     return changed
 
 
-def searched(policy: Policy, scenario: Scenario, goal: Goal, budget: int, progress: Progress) -> Policy:
-    """The scenario's own settings take part to the end. `progress` hears a count up to `budget`."""
+def searched(
+    policy: Policy, guide: Policy, scenario: Scenario, goal: Goal, budget: int, progress: Progress
+) -> WithOwnSettings:
+    """Two steps, of which `guide` plays the first. `progress` hears a count up to `budget`.
 
-    def trial(settings: Sequence[Autoscaler]) -> Policy:
-        return WithAutoscaler(policy, settings)
-
+    The scenario's own settings take part to the end.
+    """
     space, best = best_stock.Space(scenario), best_stock.fit(scenario, goal, budget).autoscaler
-    for step in range(_STEPS):
-        start = best
-        *_, (best, _) = race(
-            scenario, goal, trial, [start, space.own], space.neighbours(start), _STEP_SHARE * budget, step + 1
-        )
-        progress(budget * (step + 1) // _STEPS)
-        if best == start:
-            break
+    for step, player in enumerate((guide, policy), 1):
+        trial, rivals = partial(WithAutoscaler, player), space.neighbours(best)
+        *_, (best, _) = race(scenario, goal, trial, [best, space.own], rivals, _STEP_SHARE * budget, step)
+        progress(budget * step // 2)
     return WithOwnSettings(policy, [best])

@@ -25,6 +25,8 @@ from agmarl.training.env_export import export_agents
 from agmarl.training.env_plan import EnvPlan
 from agmarl.training.export import export_checkpoint, export_tuned, free_for_bundle
 from agmarl.training.method import RunSpec
+from agmarl.training.record import Run
+from agmarl.training.start import choose_start
 
 LEARNED = "learned"
 
@@ -32,6 +34,7 @@ LEARNED = "learned"
 class Domain(NamedTuple):
     check_baselines: Callable[[Any], object]  # of a config
     baselines_ahead: Callable[[Any, Any], AbstractContextManager[None]]  # of a config and its plan
+    choose_start: Callable[[Run], None]
     export: Callable[[RunFolder, str, Path], Any]  # a checkpoint, as a bundle with a `manifest.origin`
     against_baselines: Callable[[Path, Any, Any], Any]  # a bundle, by a config and its plan
     write_report: Callable[..., dict[str, Any]]  # of that comparison, as in `evaluation.report`
@@ -41,10 +44,11 @@ class Domain(NamedTuple):
 
 
 def _fitting(config: TrainConfig, plan: RunSpec) -> AbstractContextManager[None]:
-    """Fits `tuned` and `best-stock` while the block trains."""
+    """Fits `tuned` and `best-stock` while the block trains, unless training starts from the former."""
     packing, scenario = config.algorithm_settings().reads_packing, plan.task.scenario
     more = packing, config.retire, config.searches(scenario)
-    return fitting_ahead(fits_for(config.baselines, scenario, config.goal, config.tuned_budget, *more))
+    names = [name for name in config.baselines if name != TUNED or not config.warm_start]
+    return fitting_ahead(fits_for(names, scenario, config.goal, config.tuned_budget, *more))
 
 
 def _schedulers(bundle: Path, config: TrainConfig, plan: RunSpec) -> Comparison:
@@ -80,6 +84,7 @@ _DOMAINS: dict[type, Domain] = {
     TrainConfig: Domain(
         lambda config: load_policies(config.baselines),
         _fitting,
+        choose_start,
         export_checkpoint,
         _schedulers,
         write_report,
@@ -90,6 +95,7 @@ _DOMAINS: dict[type, Domain] = {
     EnvConfig: Domain(
         _rivals,
         lambda config, plan: nullcontext(),
+        lambda run: None,
         export_agents,
         _returns,
         returns_report.write_report,

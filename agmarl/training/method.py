@@ -60,9 +60,13 @@ class RunSpec(Plan):
     def validate(
         self, settings: Any, weights: "dict[str, Tensor]", episodes: int, task: Task | None = None
     ) -> dict[str, float]:
+        return self.means(self.policy(settings, weights), episodes, task)
+
+    def means(self, policy: Policy, episodes: int, task: Task | None = None) -> dict[str, float]:
+        """Of each metric, on the validation episodes."""
         task = task or self.task
         drawn = [task.scenario.episode(seed, Split.VALIDATION) for seed in range(episodes)]
-        simulator = play(self.policy(settings, weights), drawn, charge_risk=self.validates_on_risk)
+        simulator = play(policy, drawn, charge_risk=self.validates_on_risk)
         means = {name: float(values.mean()) for name, values in measure_all(simulator, task.goal).items()}
         if self.validates_on_risk:  # the metric then counts only drains and evictions for memory
             charged = [each.penalty[DISRUPTION] / each.scales[DISRUPTION] for each in simulator.clusters]

@@ -20,7 +20,7 @@ from agmarl.runs.storage import Store, fetched
 from agmarl.runs.versioned import read_versioned
 from agmarl.training.cluster import ray_cluster
 from agmarl.training.config import RunConfig, train_config
-from agmarl.training.domains import LEARNED
+from agmarl.training.domains import LEARNED, domain_of
 from agmarl.training.record import Run
 from agmarl.training.resources import run_bundles
 from agmarl.training.run import (
@@ -112,7 +112,7 @@ def multirun(
         store.push()
         with resumable("train", store):
             for run in runs.values():
-                run.choose_autoscaler()
+                domain_of(run.config).choose_start(run)
             errors = train_side_by_side(list(runs.values()), store.path.resolve().name)
             for name, run in runs.items():
                 if run.folder.path not in errors:

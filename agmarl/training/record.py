@@ -8,14 +8,12 @@ from typing import Any
 import msgspec
 
 from agmarl.errors import InputError
-from agmarl.evaluation.experiment import to_fit_on
 from agmarl.evaluation.own_autoscaler import under
 from agmarl.files import write_atomic
 from agmarl.runs.folder import AUTOSCALER, ERROR, RUN, Checkpoint, Progress, RunFolder, check_same_data
 from agmarl.runs.output import CONFIG, as_yaml
 from agmarl.runs.storage import Store
 from agmarl.training.checkpoints import load_checkpoint
-from agmarl.training.config import TrainConfig
 from agmarl.training.resources import on_worker
 from agmarl.training.segment import TrainingSegment
 from agmarl.training.tracking import Tracker
@@ -73,18 +71,6 @@ class Run:
     def fail(self, error: Exception) -> None:
         details = "\n".join(getattr(error, "__notes__", [str(error)]))
         write_atomic(self.folder.path / ERROR, details.encode(errors="replace"))
-
-    def choose_autoscaler(self) -> None:
-        """Once, so that all of a run's checkpoints are validated alike."""
-        config, file = self.config, self.folder.path / AUTOSCALER
-        if not isinstance(config, TrainConfig) or self.folder.iterations():
-            return
-        file.unlink(missing_ok=True)
-        if config.searches(scenario := self.plan.task.scenario):
-            chosen = to_fit_on(scenario, config.goal, config.tuned_budget, True).autoscaler
-            write_atomic(file, msgspec.json.encode(chosen))
-            config.search_autoscaler = True  # whatever baselines a resume names
-            self.begin()
 
     @property
     def training_plan(self) -> Any:

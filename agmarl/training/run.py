@@ -11,19 +11,17 @@ from agmarl.errors import InputError
 from agmarl.evaluation import charts
 from agmarl.evaluation.page import REPORT, Section
 from agmarl.policies.bundle import IN_RUN
-from agmarl.quoting import printable
-from agmarl.runs.folder import Checkpoint, Progress, RunFolder
+from agmarl.runs.folder import RunFolder
 from agmarl.runs.output import CONFIG, claimed, default_out
 from agmarl.runs.storage import Store, open_store
 from agmarl.training.checkpoints import first_weights
 from agmarl.training.cluster import ray_cluster
-from agmarl.training.config import RunConfig, TrainConfig
+from agmarl.training.config import RunConfig
 from agmarl.training.domains import LEARNED, domain_of
 from agmarl.training.interrupts import stop_requests
 from agmarl.training.plan import Plan
 from agmarl.training.record import Run
 from agmarl.training.resources import on_worker
-from agmarl.training.warm_start import shipped_weights
 
 
 @contextmanager
@@ -84,36 +82,15 @@ def _publish(run: Run, results: dict[str, Any], tables: Mapping[str, Sequence[An
     run.tracker.close()
 
 
-def keep_start_if_better(run: Run) -> None:
-    """As the checkpoint of iteration 0, so that training can only add to the shipped policy."""
-    config, folder = run.config, run.folder
-    if not (isinstance(config, TrainConfig) and config.warm_start) or 0 in folder.iterations():
-        return
-    import torch
-
-    weights, threads = shipped_weights(config.retire), torch.get_num_threads()
-    torch.set_num_threads(1)  # more would wait for the cores of the baselines' fits, at every operation
-    penalty = run.training_plan.validate(config.algorithm_settings(), weights, config.validation_episodes)[
-        "penalty"
-    ]
-    torch.set_num_threads(threads)
-    best = Checkpoint.read_progress(folder.find_checkpoint("best")).validation_penalty
-    if best is not None and penalty < best:
-        run.save(Checkpoint(Progress(validation_penalty=penalty), weights, {}, dict(run.plan.features)))
-
-
 def finish(run: Run, tables: Mapping[str, Sequence[Any]] | None = None) -> tuple[Any, dict[str, Any]]:
     """Export a trained run, compare it with its baselines and write its report. `tables` go to W&B."""
     say("Exporting the best checkpoint")
-    keep_start_if_better(run)
     folder, domain = run.folder, domain_of(run.config)
     origin = domain.export(folder, "best", folder.path / IN_RUN).manifest.origin
     comparison = domain.against_baselines(folder.path / IN_RUN, run.config, run.plan)
     chosen = f"The policy is that of iteration {origin['iteration']}, the best on the validation episodes."
     if not origin["iteration"]:
-        say(
-            chosen := "The policy is the shipped one, as no checkpoint did better on the validation episodes."
-        )
+        say(chosen := "The policy is the run's start, as training did no better on the validation episodes.")
     sections = [
         Section("Learning", chosen, picture=charts.learning_curves(folder.logged())),
         Section("Config", code=(folder.path / CONFIG).read_text(encoding="utf-8")),
@@ -136,12 +113,9 @@ def train(config: RunConfig) -> tuple[Path, dict[str, Any]]:
     store = output_store(config.out, "train", bool(config.resume))
     run = prepared(config, store.path, store)
     with writing_to(store, run.plan), baselines_ahead(config, run.plan):
-        if isinstance(config, TrainConfig) and not run.folder.iterations():
-            start = "the shipped policy" if config.warm_start else config.init_from or "random weights"
-            say(printable(f"Starting from {start}"))
         run.begin()
         try:
-            run.choose_autoscaler()
+            domain_of(config).choose_start(run)
             if not run.finished:
                 with resumable("train", store):
                     _learn(run)

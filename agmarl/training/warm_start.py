@@ -1,15 +1,22 @@
-"""A new run starts from the weights of the shipped policy, and keeps them if it finds no better ones."""
+"""The weights of the shipped policy as a run's first ones, with or without a linear rule."""
 
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
+from agmarl.decision.goal import OBJECTIVES
 from agmarl.files import shipped_dir
 from agmarl.policies.bundle import FEATURES
+from agmarl.policies.linear import LINEAR_FEATURES
 from agmarl.runs.folder import CHECKPOINT_FORMAT, Checkpoint, read_config
 from agmarl.runs.versioned import read_versioned
 
 WARM_DECISIONS, COLD_DECISIONS = 100_000, 600_000
+_ACTOR = "scorer.actor."
+SHORTCUT = f"{_ACTOR}shortcut.weight"
+_RULE_LENGTH = 3.0  # of its standardized weights; those of the shipped shortcut have about 2
 _OF_THE_ALGORITHM = ("_target_", "packing", "actor", "critic_scaling", "critic_risk", "wrappers")
 
 
@@ -36,3 +43,18 @@ def usable(weights: dict[str, Any], retire: bool) -> dict[str, Any]:
 
 def shipped_weights(retire: bool) -> dict[str, Any]:
     return usable(Checkpoint.load(_folder()).weights, retire)
+
+
+def with_rule(weights: dict[str, Any], rule: np.ndarray, alone: bool = False) -> dict[str, Any]:
+    """The actor also follows a rule on LINEAR_FEATURES. `alone`, it follows nothing else, and never waits."""
+    from agmarl.models.standardizer import Standardizer
+
+    changed, gain = dict(weights), Standardizer(LINEAR_FEATURES).gain
+    if alone:
+        for name in ("out.weight", "out.bias", "shortcut.weight", "wait.4.weight"):
+            changed[_ACTOR + name] = 0 * weights[_ACTOR + name]
+        changed[f"{_ACTOR}wait.4.bias"] = 0 * weights[f"{_ACTOR}wait.4.bias"] - 1
+    step = gain.new_tensor(rule) / gain
+    # Every objective gets the same, so that all three scores rank the nodes as the rule does.
+    changed[SHORTCUT] = changed[SHORTCUT] + step * _RULE_LENGTH / (step.norm() * len(OBJECTIVES))
+    return changed

@@ -3,10 +3,10 @@
 import hashlib
 import json
 import multiprocessing
+import shutil
 from collections.abc import Sequence
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import AbstractContextManager
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -14,14 +14,13 @@ from agmarl.composition import ConfigSource, quoted
 from agmarl.evaluation.report import RESULTS
 from agmarl.evolution.config import EvolveConfig, evolve_config
 from agmarl.evolution.run import evolve
-from agmarl.policies.bundle import find_bundle
-from agmarl.runs.folder import RunFolder
-from agmarl.training.checkpoints import first_weights
+from agmarl.runs.folder import AUTOSCALER, RunFolder
 from agmarl.training.cluster import ray_cluster
 from agmarl.training.config import train_config
 from agmarl.training.multirun import train_side_by_side
 from agmarl.training.record import Run
-from agmarl.training.run import finish, keep_start_if_better
+from agmarl.training.run import finish
+from agmarl.training.start import choose_start
 
 
 def _version() -> str:
@@ -76,18 +75,26 @@ def trained(overrides: dict[Path, Sequence[str]], config_name: str | None = None
     return _train([Run(config, config.plan(), RunFolder(folder)) for folder, config in configs.items()])
 
 
-def trained_as_usual(overrides: dict[Path, Sequence[str]]) -> None:
-    """As `agmarl train` does, up to the choice of the checkpoint."""
-    runs = []
+def _begin_alike(runs: Sequence[Run]) -> None:
+    """Runs that differ only in their seeds have the same start."""
+    choose_start(first := runs[0])
+    for run in runs[1:]:
+        shutil.copy(first.folder.path / AUTOSCALER, run.folder.path)
+        shutil.copytree(first.folder.checkpoint_path(0), run.folder.checkpoint_path(0), dirs_exist_ok=True)
+
+
+def trained_as_usual(overrides: dict[Path, Sequence[str]], seeds: Sequence[int]) -> None:
+    """As `agmarl train` does, up to the choice of the checkpoint. Each folder gets a run for each seed."""
+    groups = []
     for folder, each in overrides.items():
-        if not find_bundle(folder):
-            config = train_config(ConfigSource("train", [*each, "wandb.mode=disabled"]))
-            runs.append(Run(config, config.plan(), RunFolder(folder), first_weights(config)))
-            runs[-1].begin()
+        sources = [ConfigSource("train", [*each, f"seed={seed}", "wandb.mode=disabled"]) for seed in seeds]
+        configs = map(train_config, sources)
+        groups.append([Run(one, one.plan(), RunFolder(folder / str(one.seed))) for one in configs])
+        for run in groups[-1]:
+            run.begin()
     with ProcessPoolExecutor(mp_context=multiprocessing.get_context("spawn")) as pool:
-        list(pool.map(Run.choose_autoscaler, runs))
-    with ProcessPoolExecutor(mp_context=multiprocessing.get_context("spawn")) as pool:
-        list(pool.map(keep_start_if_better, [replace(run) for run in _train(runs)]))
+        list(pool.map(_begin_alike, groups))
+    _train([run for group in groups for run in group])
 
 
 def plain_runs(workload: str, algorithms: Sequence[str]) -> dict[str, dict[str, Any]]:

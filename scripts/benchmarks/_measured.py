@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from agmarl.cluster.choice import Policy
 from agmarl.composition import ConfigSource
 from agmarl.errors import InputError
 from agmarl.evaluation.comparison import compare
@@ -26,7 +27,7 @@ from agmarl.evaluation.statistics import paired_differences
 from agmarl.evaluation.stock import as_text
 from agmarl.files import write_atomic
 from agmarl.policies.bundle import IN_RUN, find_bundle
-from agmarl.policies.registry import FITTED, load_policy
+from agmarl.policies.registry import FITTED, TUNED, load_policy
 from agmarl.training.domains import export_run
 from scripts.benchmarks._kept import KEPT, stored
 
@@ -72,25 +73,21 @@ def _export(run: Path) -> None:
 def _measure(test: Test) -> None:
     recipe = ConfigSource("evaluate", [f"scenario={test.scenario}", *test.given])
     config = evaluate_config(recipe)
-    if test.policy in FITTED:
-        policy = fitted_policy(
-            str(test.policy),
-            to_fit_on(
-                load_scenario(config.scenario),
-                config.goal,
-                config.tuned_decisions,
-                bool(config.search_autoscaler),
-            ),
-            config.goal,
-            config.tuned_decisions,
-            retire=config.retire,
-        )
-    else:
-        policy = load_policy(test.policy)
-        with_retiring({"own": policy} if config.retire else {})
-    if config.search_autoscaler:
-        scenario = load_scenario(config.scenario)
-        policy = with_best_autoscaler(str(test.policy), policy, scenario, config.goal, config.tuned_decisions)
+    scenario, name, searches = (
+        load_scenario(config.scenario),
+        str(test.policy),
+        bool(config.search_autoscaler),
+    )
+    goal, budget = config.goal, config.tuned_decisions
+
+    def fitted(baseline: str) -> Policy:
+        own = to_fit_on(scenario, goal, budget, searches)
+        return fitted_policy(baseline, own, goal, budget, retire=config.retire)
+
+    policy = fitted(name) if name in FITTED else load_policy(test.policy)
+    with_retiring({name: policy} if config.retire else {})
+    if searches:  # as beside `tuned`
+        policy = with_best_autoscaler(name, {TUNED: fitted(TUNED), name: policy}, scenario, goal, budget)
     config = evaluate_config(recipe.plus(*test.overrides))
     scenario = load_scenario(config.scenario)
     found = compare(scenario, {"own": policy}, config.goal, episode_seeds(scenario, config.seed))

@@ -6,7 +6,7 @@
 from pathlib import Path
 
 from agmarl.policies.registry import BEST_STOCK, TUNED
-from scripts.benchmarks._kept import KEPT, cluster, print_markdown, trained_as_usual
+from scripts.benchmarks._kept import KEPT, print_markdown, trained_as_usual
 from scripts.benchmarks._measured import SEEDS, Samples, Test, change, chosen_settings, mean_of, measured
 from scripts.benchmarks.stock import AUTOSCALERS, SEARCH, SHIPPED, workloads
 
@@ -37,15 +37,11 @@ def _against_stock(own: Samples, stock: Samples) -> list[str]:
 
 def on_the_cell(chosen: dict[str, Cell]) -> None:
     """The autoscaler's settings are searched for the first seed, and the others share them."""
-    runs = {name: [KEPT / "contest" / f"{name}, {seed}" for seed in SEEDS] for name in chosen}
-    with cluster():
-        trained_as_usual(
-            {
-                run: [f"scenario={scenario}", *given, f"seed={seed}"]
-                for name, (scenario, given) in chosen.items()
-                for seed, run in zip(SEEDS, runs[name], strict=True)
-            }
-        )
+    folders = {name: KEPT / "contest" / name for name in chosen}
+    trained_as_usual(
+        {folders[name]: [f"scenario={cell[0]}", *cell[1]] for name, cell in chosen.items()}, SEEDS
+    )
+    runs = {name: [folder / str(seed) for seed in SEEDS] for name, folder in folders.items()}
     tests = {
         name: [_test(BEST_STOCK, cell), _test(TUNED, cell, *SEARCH), _test(runs[name][0], cell, *SEARCH)]
         for name, cell in chosen.items()
@@ -62,10 +58,16 @@ def on_the_cell(chosen: dict[str, Cell]) -> None:
 
 
 def unseen(chosen: dict[str, Cell]) -> None:
-    tests = {name: (_test(SHIPPED, cell, *SEARCH), _test(BEST_STOCK, cell)) for name, cell in chosen.items()}
-    found = measured(test for pair in tests.values() for test in pair)
-    rows = [[name, *_against_stock(found[own], found[stock])] for name, (own, stock) in tests.items()]
-    print_markdown(["The shipped policy on", "Penalty", *METRICS.values()], rows)
+    tests = {
+        name: (_test(SHIPPED, cell, *SEARCH), _test(BEST_STOCK, cell), _test(TUNED, cell, *SEARCH))
+        for name, cell in chosen.items()
+    }
+    found = measured(test for each in tests.values() for test in each)
+    rows = [
+        [name, *_against_stock(found[own], found[stock]), change(found[own], found[tuned])]
+        for name, (own, stock, tuned) in tests.items()
+    ]
+    print_markdown(["The shipped policy on", "Penalty", *METRICS.values(), "Penalty against tuned"], rows)
 
 
 def run() -> None:

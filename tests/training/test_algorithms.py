@@ -16,8 +16,8 @@ from agmarl.policies.registry import load_policy
 from agmarl.runs.folder import Checkpoint
 from agmarl.training.checkpoints import first_weights
 from agmarl.training.config import train_config
-from agmarl.training.mappo.polish import SHORTCUT
 from agmarl.training.trainer import Trainer
+from agmarl.training.warm_start import SHORTCUT
 from agmarl.workloads.scenario import Split
 from tests.support import SHORT, gpu_trace
 from tests.training.test_released import RUN as RELEASED

@@ -14,7 +14,8 @@ from agmarl.evaluation.loop import measure_all, play
 from agmarl.models.tensors import as_network
 from agmarl.policies.learned import NetworkPolicy
 from agmarl.training.config import train_config
-from agmarl.training.mappo.polish import SHORTCUT, Shifted, polish
+from agmarl.training.mappo.polish import Shifted, polish
+from agmarl.training.warm_start import SHORTCUT
 from agmarl.workloads.scenario import Split
 from tests.support import SHORT, gpu_trace
 

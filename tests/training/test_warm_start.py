@@ -8,16 +8,22 @@ import torch
 
 from agmarl.cli.main import main
 from agmarl.composition import ConfigSource
+from agmarl.evaluation import tuned
 from agmarl.evaluation.advice import better_choice
+from agmarl.evaluation.loop import play
 from agmarl.models.tensors import as_network
 from agmarl.policies.bundle import load_bundle
 from agmarl.policies.learned import OnnxNetwork
+from agmarl.policies.linear import LINEAR_FEATURES, LinearPolicy
 from agmarl.runs.folder import Checkpoint, Progress, RunFolder
 from agmarl.training.checkpoints import first_weights
 from agmarl.training.config import train_config, train_configs
 from agmarl.training.record import Run
-from agmarl.training.run import finish, keep_start_if_better
+from agmarl.training.run import finish
+from agmarl.training.start import choose_start
 from agmarl.training.to_onnx import random_graph
+from agmarl.training.warm_start import SHORTCUT, with_rule
+from agmarl.workloads.scenario import Split
 from tests.support import SHORT
 
 
@@ -59,24 +65,52 @@ def test_runs_side_by_side_start_alike_unless_the_start_is_what_differs(other, w
 
 @pytest.mark.parametrize(("penalty", "best"), [(1e6, "000000"), (1e-6, "000003")])
 def test_the_start_is_the_best_checkpoint_unless_training_beat_it(tmp_path, penalty, best):
-    config = configured()
+    config = configured("baselines=[]")
     (run := Run(config, config.plan(), RunFolder(tmp_path))).begin()
+    choose_start(run)
     run.save(Checkpoint(Progress(3, 100, 1.0, penalty), untrained(config), {}))
-    keep_start_if_better(run)
     assert run.folder.find_checkpoint("best").name == best
     assert run.folder.progress().iteration == 3
+
+
+def test_an_actor_that_holds_a_rule_alone_chooses_as_the_rule_does():
+    config, rule = configured("goal=cheap"), np.random.default_rng(0).normal(size=len(LINEAR_FEATURES))
+    plan, weights = config.plan(), with_rule(first_weights(config), rule, alone=True)
+    network, agreed = plan.policy(config.algorithm_settings(), weights), []
+
+    def watch(simulator, choice):
+        agreed.append(network.choose(simulator.view).node[0] == choice.node[0])
+
+    play(LinearPolicy(rule), [plan.task.scenario.episode(0, Split.TRAIN)], watch)
+    assert len(agreed) > 100 and np.mean(agreed) > 0.99  # float32 may break a near tie otherwise
+
+
+def test_a_run_starts_no_worse_than_tuned_or_the_shipped_policy(tmp_path, monkeypatch):
+    config = configured("baselines=[tuned]", "tuned_decisions=50000", "decisions=100")
+    plan, settings, shipped = config.plan(), config.algorithm_settings(), first_weights(config)
+    rule = tuned.policy(tuned.fit(plan.task.scenario, config.goal, config.tuned_budget))
+    spoiled = shipped | {SHORTCUT: -100 * shipped[SHORTCUT]}
+    assert plan.validate(settings, spoiled, 2)["penalty"] > 1.05 * plan.means(rule, 2)["penalty"]
+    for name, weights in (("shipped", shipped), ("spoiled", spoiled)):
+        monkeypatch.setattr("agmarl.training.start.shipped_weights", lambda retire, each=weights: each)
+        (run := Run(config, plan, RunFolder(tmp_path / name))).begin()
+        choose_start(run)
+        found = plan.validate(settings, run.segment().start.weights, 2)["penalty"]
+        assert found == run.folder.progress().validation_penalty
+        assert found <= plan.validate(settings, weights, 2)["penalty"]
+        assert found <= 1.001 * plan.means(rule, 2)["penalty"]
 
 
 def test_a_run_trains_under_searched_settings_and_its_bundles_carry_the_best(tmp_path, capsys):
     brief = "tuned_decisions=1", "decisions=100", "scenario.test_episodes=5", "baselines=[best-stock,tuned]"
     config = configured(*brief, "wandb.mode=disabled", "goal=cheap")
     (run := Run(config, config.plan(), RunFolder(tmp_path / "run"))).begin()
-    run.choose_autoscaler()
+    choose_start(run)
     chosen = run.segment().plan.task.scenario.autoscaler
     assert chosen != run.plan.task.scenario.autoscaler
     run.save(Checkpoint(Progress(3, 100, 1.0, 1e-6), untrained(config), {}))
     config.baselines, config.tuned_decisions = ["tuned", "best-stock"], 2
-    run.choose_autoscaler()
+    choose_start(run)
     assert run.segment().plan.task.scenario.autoscaler == chosen
     assert run.folder.stored_config()["search_autoscaler"] is True
     settings = (results := finish(run)[1])["settings"]

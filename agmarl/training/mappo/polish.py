@@ -19,9 +19,9 @@ from agmarl.policies.learned import NetworkPolicy
 from agmarl.sim.metrics import METRICS
 from agmarl.training.mappo.keys import MappoKeys
 from agmarl.training.method import RunSpec
+from agmarl.training.warm_start import SHORTCUT
 from agmarl.workloads.scenario import Split
 
-SHORTCUT = "scorer.actor.shortcut.weight"
 _PAIRS = 12
 _NOISE = 0.1  # on each feature's weight in the whole effect
 _FIRST_STEP, _LAST_STEP = 0.5, 0.1  # as shares of the noise
