@@ -4,11 +4,16 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from agmarl.cluster.choice import Choice
 from agmarl.decision.goal import Goal
-from agmarl.evaluation.fitting import Fit, Progress, search
-from agmarl.policies.linear import LinearPolicy, linear_features
+from agmarl.decision.observation import Observer
+from agmarl.decision.settings import DecisionSettings
+from agmarl.evaluation.fitting import Fit, Progress, heats, search
+from agmarl.evaluation.loop import play
+from agmarl.policies.linear import LINEAR_FEATURES, LinearPolicy, linear_features
 from agmarl.policies.registry import TUNED
 from agmarl.policies.voters import LINEAR_VOTE, LinearVoter
+from agmarl.sim.simulator import Simulator
 from agmarl.workloads.scenario import Scenario
 
 # The search starts from packing with the usual cautions, which is as good as a hand rule.
@@ -68,3 +73,21 @@ def fit(
     """
     by_name = fitting(scenario, goal, budget, packing, retire).result(progress)
     return np.array([by_name[name] for name in _names(packing, retire)])
+
+
+def trimmed(weights: np.ndarray, scenario: Scenario) -> np.ndarray:
+    """Those of LINEAR_FEATURES, with 0 for each feature that tells no two candidates of the scenario apart.
+
+    The fit lets such a weight wander, and it would then choose nodes on another cluster.
+    """
+    observer, varied = Observer(DecisionSettings()), np.zeros(len(LINEAR_FEATURES), bool)
+
+    def watch(simulator: Simulator, choice: Choice) -> None:
+        seen = observer.observe(simulator.view, Goal().weights)
+        clusters, nodes = seen.candidates.nonzero()
+        rows = np.hstack([seen.node[clusters, nodes], seen.placement[clusters, nodes]])
+        varied[:] |= (rows[1:] != rows[:-1])[np.diff(clusters) == 0].any(axis=0)
+
+    rule = weights[: len(LINEAR_FEATURES)]
+    play(LinearPolicy(rule), [*heats(scenario, 0), *heats(scenario, 1)], watch, charge_risk=True)
+    return rule * varied

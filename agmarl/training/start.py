@@ -3,13 +3,11 @@
 from typing import Any
 
 import msgspec
-import numpy as np
 
 from agmarl.console import say
 from agmarl.evaluation import tuned
 from agmarl.evaluation.experiment import fitted, to_fit_on
 from agmarl.files import write_atomic
-from agmarl.policies.linear import LINEAR_FEATURES
 from agmarl.policies.registry import TUNED
 from agmarl.quoting import printable
 from agmarl.runs.folder import AUTOSCALER, Checkpoint, Progress
@@ -40,7 +38,7 @@ def _best_start(run: Run) -> tuple[str, dict[str, Any], float]:
     if TUNED not in config.baselines:
         return validated(_SHIPPED, shipped)
     fit = fitted(plan.task.scenario, config.goal, config.tuned_budget, False, config.retire)
-    rule = np.array(fit[: len(LINEAR_FEATURES)])
+    rule = tuned.trimmed(fit, plan.task.scenario)
     say("Choosing the first weights")
     starts = [validated(_SHIPPED, shipped), validated(f"{_SHIPPED} plus `{TUNED}`", with_rule(shipped, rule))]
     # The rule itself plays many times as fast as a network that holds it.

@@ -1,7 +1,9 @@
 """A scorer as ONNX, for any number of nodes."""
 
+import io
 import logging
 import warnings
+from typing import Any
 
 import numpy as np
 import torch
@@ -18,6 +20,8 @@ from agmarl.policies.learned import OnnxNetwork
 _AXES = ("nodes", "candidates", "decisions", "nodes", "racks", "zones", "candidates", "decisions")
 _UNSEEN_SIZES = ((1, 1), (1, 7), (5, 64), (1, 1000))  # decisions and nodes
 _TOLERANCE = 1e-4
+_OUTPUT, _OPSET = "outputs", 18
+_OWN_PACKAGES = ("agmarl.", "torch.", "torch_geometric.")
 
 
 def random_graph(
@@ -53,18 +57,42 @@ class _Flat(nn.Module):
         return self.scorer(Graph(*fields))
 
 
-def to_onnx(scorer: nn.Module, packing: bool = False, vote: bool = False) -> bytes:
+def _index_add(graph: Any, target: Any, axis: Any, index: Any, rows: Any, alpha: Any) -> Any:
+    """Of whole rows. The tracer's own translation adds number by number, and only once for each index."""
+    column = graph.op("Unsqueeze", index, graph.op("Constant", value_t=torch.tensor([1])))
+    return graph.op("ScatterND", target, column, rows, reduction_s="add")
+
+
+def _traced(flat: nn.Module, example: tuple[Tensor, ...]) -> bytes:
+    file, axes = io.BytesIO(), dict(zip((*Graph._fields, _OUTPUT), (*_AXES, "candidates"), strict=True))
+    torch.onnx.register_custom_op_symbolic("aten::index_add", _index_add, _OPSET)
+    try:
+        torch.onnx.export(
+            flat,
+            example,
+            file,  # type: ignore[arg-type]
+            input_names=list(Graph._fields),
+            output_names=[_OUTPUT],
+            dynamic_axes={name: {0: axis} for name, axis in axes.items()},
+            opset_version=_OPSET,
+            dynamo=False,
+        )
+    finally:
+        torch.onnx.unregister_custom_op_symbolic("aten::index_add", _OPSET)
+    return file.getvalue()
+
+
+def _exported(flat: nn.Module, example: tuple[Tensor, ...]) -> bytes:
     axes = {name: torch.export.Dim(name) for name in _AXES}
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
-    with warnings.catch_warnings(action="ignore"):
-        program = torch.onnx.export(
-            _Flat(scorer).eval(),
-            tuple(as_tensors(random_graph(3, 40, packing=packing, vote=vote))),
-            input_names=list(Graph._fields),
-            output_names=["outputs"],
-            dynamic_shapes=(tuple({0: axes[name]} for name in _AXES),),
-            verbose=False,
-        )
+    program = torch.onnx.export(
+        flat,
+        example,
+        input_names=list(Graph._fields),
+        output_names=[_OUTPUT],
+        dynamic_shapes=(tuple({0: axes[name]} for name in _AXES),),
+        verbose=False,
+    )
     assert program is not None
     model = program.model_proto
     # The exporter notes stack traces, with the paths of this machine.
@@ -78,6 +106,14 @@ def to_onnx(scorer: nn.Module, packing: bool = False, vote: bool = False) -> byt
     ):
         del part.metadata_props[:]
     return model.SerializeToString()
+
+
+def to_onnx(scorer: nn.Module, packing: bool = False, vote: bool = False) -> bytes:
+    """Tracing saves seconds, but may fix a size in a network that was not written for it, as a user's is."""
+    is_own = all(type(each).__module__.startswith(_OWN_PACKAGES) for each in scorer.modules())
+    example = tuple(as_tensors(random_graph(3, 40, packing=packing, vote=vote)))
+    with warnings.catch_warnings(action="ignore"):
+        return (_traced if is_own else _exported)(_Flat(scorer).eval(), example)
 
 
 def check_parity(scorer: nn.Module, bundle: Bundle, file: str = NETWORK) -> float:
