@@ -9,6 +9,8 @@ from agmarl.garbage import collect_less_often  # agmarl sets the telemetry switc
 from tests.control_plane import HOW_TO_INSTALL, ControlPlane, is_installed
 
 collect_less_often()
+# On a busy machine, torch's threads would wait for each other at every operation.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
 
 settings.register_profile(
     "seeded",

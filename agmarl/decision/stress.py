@@ -2,51 +2,48 @@
 
 import numpy as np
 
-from agmarl.cluster.view import View
-from agmarl.compiled import compiled
+from agmarl.cluster.view import ClusterView, View
+from agmarl.compiled import compiled, inner
 from agmarl.decision.settings import DecisionSettings, StressBlend
+
+Signals = tuple[float, float, float]  # unhealthy nodes, restarts, the queue
+Formula = tuple[float, Signals, Signals]  # the restarts' window, the weights, and each signal's full value
+
+
+def formula_of(blend: StressBlend) -> Formula:
+    return (
+        float(blend.restarts_window),
+        (float(blend.unhealthy_weight), float(blend.restarts_weight), float(blend.queue_weight)),
+        (float(blend.unhealthy_full), float(blend.restarts_full), float(blend.queue_full)),
+    )
+
+
+@inner
+def stress_in(cluster: ClusterView, b: int, present: np.ndarray, last: np.ndarray, formula: Formula) -> float:
+    """Of one cluster. `present` and `last`, the time of the last restart, are its nodes' [N]."""
+    window, weights, full = formula
+    nodes, restarting, since = 0, 0, cluster.now[b] - window
+    for n in range(len(present)):
+        nodes += present[n]
+        restarting += present[n] & (last[n] > since)
+    nodes, total = max(nodes, 1), 0.0
+    troubled = (cluster.unready[b] + cluster.unhealthy[b]) / (nodes + cluster.unready[b])
+    for part, signal in enumerate((troubled, restarting / nodes, (cluster.pending[b] - 1) / nodes)):
+        total += weights[part] * min(signal / full[part], 1.0)
+    return min(max(total, 0.0), 1.0)
 
 
 @compiled
-def _blend(
-    present: np.ndarray,
-    last_restart: np.ndarray,
-    now: np.ndarray,
-    unready: np.ndarray,
-    unhealthy: np.ndarray,
-    pending: np.ndarray,
-    window: float,
-    weights: tuple[float, float, float],
-    full: tuple[float, float, float],
-) -> np.ndarray:
-    stress = np.empty(len(now))
-    for b in range(len(now)):
-        nodes, restarting, since = 0, 0, now[b] - window
-        for n in range(present.shape[1]):
-            nodes += present[b, n]
-            restarting += present[b, n] & (last_restart[b, n] > since)
-        nodes, total = max(nodes, 1), 0.0
-        troubled = (unready[b] + unhealthy[b]) / (nodes + unready[b])
-        for part, signal in enumerate((troubled, restarting / nodes, (pending[b] - 1) / nodes)):
-            total += weights[part] * min(signal / full[part], 1.0)
-        stress[b] = min(max(total, 0.0), 1.0)
+def _blend(cluster: ClusterView, present: np.ndarray, last: np.ndarray, formula: Formula) -> np.ndarray:
+    stress = np.empty(len(present))
+    for b in range(len(present)):
+        stress[b] = stress_in(cluster, b, present[b], last[b], formula)
     return stress
 
 
 def stress_of(view: View, blend: StressBlend) -> np.ndarray:
     """[B]"""
-    nodes, cluster = view.nodes, view.cluster
-    return _blend(
-        nodes.present,
-        nodes.last_restart,
-        cluster.now,
-        cluster.unready,
-        cluster.unhealthy,
-        cluster.pending,
-        float(blend.restarts_window),
-        (float(blend.unhealthy_weight), float(blend.restarts_weight), float(blend.queue_weight)),
-        (float(blend.unhealthy_full), float(blend.restarts_full), float(blend.queue_full)),
-    )
+    return _blend(view.cluster, view.nodes.present, view.nodes.last_restart, formula_of(blend))
 
 
 @compiled

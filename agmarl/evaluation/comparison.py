@@ -1,24 +1,23 @@
 """Policies side by side on the same episodes."""
 
-import os
 import threading
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from concurrent.futures import CancelledError, ThreadPoolExecutor, as_completed
+from concurrent.futures import as_completed
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
 import numpy as np
 
-from agmarl.cluster.choice import Choice, Policy
+from agmarl.cluster.choice import Policy
 from agmarl.decision.goal import Goal
-from agmarl.evaluation.loop import measure_all, play
+from agmarl.evaluation.loop import measure_all, play, side_by_side
 from agmarl.evaluation.restart_rule import RestartRule
 from agmarl.evaluation.statistics import estimates, paired_differences
 from agmarl.evaluation.stock import WithOwnSettings
-from agmarl.evaluation.trace import STRESS_EDGES, TENANT_FACTS, Details, Tracer
+from agmarl.evaluation.trace import TENANT_FACTS, Details, add_details
 from agmarl.sim import SIMULATOR_VERSION
 from agmarl.sim.metrics import METRICS
-from agmarl.sim.simulator import Simulator
+from agmarl.sim.state import STRESS_EDGES
 from agmarl.workloads.episode import Episode
 from agmarl.workloads.faults import Faults
 from agmarl.workloads.mixed import MixedScenario
@@ -26,7 +25,7 @@ from agmarl.workloads.scenario import Scenario, Split
 
 RESULTS_FORMAT = 1
 _MOST_SLOTS = 6144  # simulated at once
-_THREADS_FROM = 256  # slots; below, most of a step is Python, which threads only slow down
+_THREADS_FROM = 512  # slots of all episodes; below, most of a step is Python, which threads only slow down
 
 
 @dataclass
@@ -109,30 +108,18 @@ def _play_all(
     policies: Mapping[str, Policy], episodes: Sequence[Episode], goal: Goal, details: Mapping[str, Details]
 ) -> Iterator[tuple[str, dict[str, np.ndarray]]]:
     """Each policy's name and metrics, as it ends."""
-    stopped = threading.Event()
 
-    def measured(name: str) -> tuple[str, dict[str, np.ndarray]]:
-        tracer = Tracer(details[name])
-
-        def watch(simulator: Simulator, choice: Choice) -> None:
-            if stopped.is_set():
-                raise CancelledError
-            tracer(simulator, choice)
-
-        simulator = play(policies[name], episodes, watch)
-        tracer.finish(simulator)
+    def measured(name: str, stop: threading.Event | None = None) -> tuple[str, dict[str, np.ndarray]]:
+        simulator = play(policies[name], episodes, stop=stop)
+        add_details(details[name], simulator)
         return name, measure_all(simulator, goal)
 
-    if max(len(episode.nodes) for episode in episodes) < _THREADS_FROM:
+    if max(len(episode.nodes) for episode in episodes) * len(episodes) < _THREADS_FROM:
         yield from map(measured, policies)
         return
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
-        try:
-            yield from (
-                each.result() for each in as_completed([pool.submit(measured, name) for name in policies])
-            )
-        finally:
-            stopped.set()
+    with side_by_side() as (pool, stop):
+        running = [pool.submit(measured, name, stop) for name in policies]
+        yield from (each.result() for each in as_completed(running))
 
 
 def compare(

@@ -1,6 +1,10 @@
 """The one loop in which every policy is measured."""
 
-from collections.abc import Callable, Sequence
+import os
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import CancelledError, ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import replace
 from itertools import cycle
 
@@ -37,12 +41,24 @@ def _accepted_gpu_models(episode: Episode) -> np.ndarray:
     return accepted[episode.pods["rule"]]
 
 
+@contextmanager
+def side_by_side() -> Iterator[tuple[ThreadPoolExecutor, threading.Event]]:
+    """Threads for calls of `play`, and the `stop` that ends them with the block, as at Ctrl-C."""
+    stop = threading.Event()
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        try:
+            yield pool, stop
+        finally:
+            stop.set()
+
+
 def play(
     policy: Policy,
     episodes: Sequence[Episode],
     watch: Watcher | None = None,
     charge_risk: bool = False,
     reports: bool = False,
+    stop: threading.Event | None = None,
 ) -> Simulator:
     """Run the episodes side by side to their end. `watch` sees each choice before it is carried out.
 
@@ -59,6 +75,8 @@ def play(
     view, voting = simulator.view, simulator.view.cluster.voting
     routine = None if watch else policy.routine()
     while simulator.running.any():
+        if stop and stop.is_set():
+            raise CancelledError
         choice = policy.choose(view)
         if policy.voter and voting.any():
             retired = elected(policy.voter.votes(view), view.nodes.retirable)

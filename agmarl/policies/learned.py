@@ -110,6 +110,14 @@ def _graph_with_twins(features: Mapping[str, tuple[str, ...]]) -> Graph:
     )
 
 
+def onnx_session(network: bytes) -> onnxruntime.InferenceSession:
+    options = onnxruntime.SessionOptions()
+    # More threads only add latency at these sizes, and make sums depend on their timing.
+    options.intra_op_num_threads = options.inter_op_num_threads = 1
+    options.log_severity_level = 3
+    return onnxruntime.InferenceSession(network, options, ["CPUExecutionProvider"])
+
+
 class OnnxNetwork:
     """Scores equal candidates once, unless a trial shows that this network would then answer otherwise."""
 
@@ -119,12 +127,8 @@ class OnnxNetwork:
         features = features_with(bundle.manifest.packing)
         if file == VOTE and bundle.vote:  # A voter's health takes the place of a placement.
             network, named["placement"], features["placement"] = bundle.vote, named["health"], HEALTH_FEATURES
-        options = onnxruntime.SessionOptions()
-        # More threads only add latency at these sizes, and make sums depend on their timing.
-        options.intra_op_num_threads = options.inter_op_num_threads = 1
-        options.log_severity_level = 3
         try:
-            self._session = onnxruntime.InferenceSession(network, options, ["CPUExecutionProvider"])
+            self._session = onnx_session(network)
         except Exception as error:  # onnxruntime's errors share no base class
             raise InputError(f"{bundle.path / file}: cannot be loaded ({error})") from None
         shapes = {each.name: each.shape for each in self._session.get_inputs()}

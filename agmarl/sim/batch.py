@@ -16,6 +16,7 @@ from agmarl.sim.nodes import refresh, set_state
 from agmarl.sim.observe import show
 from agmarl.sim.privileged import fill_privileged, fill_retirement_price
 from agmarl.sim.retiring import close_vote
+from agmarl.sim.sampling import count_decision
 from agmarl.sim.state import NONE, Cluster, Report
 from agmarl.sim.yielding import fill_wait_gains
 
@@ -69,6 +70,7 @@ def _goes_on(c: Cluster) -> bool:
 @inner
 def _step(c: Cluster, view: View, b: int, node: int, device: int) -> None:
     if c.own[0].deciding != NONE:
+        count_decision(c, view, b, node)
         apply(c, node, device)
     elif c.own[0].voting:
         close_vote(c, node)

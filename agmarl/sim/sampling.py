@@ -1,8 +1,25 @@
-"""Samples of a cluster over time, for reports."""
+"""Samples of a cluster over time, and its decisions by stress, for reports."""
 
+from agmarl.cluster.choice import WAIT
 from agmarl.cluster.resources import PODS
+from agmarl.cluster.view import View
 from agmarl.compiled import inner
-from agmarl.sim.state import RUNNING, SAMPLES, Cluster
+from agmarl.decision.settings import StressBlend
+from agmarl.decision.stress import formula_of, stress_in
+from agmarl.sim.state import RUNNING, SAMPLES, STRESS_EDGES, Cluster
+
+_STRESS = formula_of(StressBlend())
+
+
+@inner
+def count_decision(c: Cluster, view: View, b: int, choice: int) -> None:
+    stress = stress_in(view.cluster, b, view.nodes.present[b], view.nodes.last_restart[b], _STRESS)
+    level = -1
+    for edge in STRESS_EDGES:
+        level += stress >= edge
+    c.by_stress[0, level] += 1
+    c.by_stress[1, level] += choice == WAIT
+    c.by_stress[2, level] += view.cluster.pending[b] - 1
 
 
 @inner

@@ -145,14 +145,14 @@ class Simulator:
         if (b := first_invalid(self.view, nodes, devices)) != NONE:
             what = "retiring" if self.view.cluster.voting[b] else "this pod"
             raise ValueError(f"cluster {b}: the policy chose {nodes[b]}, which is not open to {what}")
+        which = np.arange(len(nodes)) if self._reports else self.running.nonzero()[0]
         if routine is None or self._hinters or self._reports:
-            self._run(np.arange(len(nodes)), nodes, devices)
+            self._run(which, nodes, devices)
         elif self._stops_for_votes:  # too often for threads to pay
-            self._step(np.flatnonzero(self.running), nodes, devices, routine)
+            self._step(which, nodes, devices, routine)
         else:
             with ThreadPoolExecutor(os.cpu_count()) as pool:
-                each = np.flatnonzero(self.running)[:, None].copy()
-                list(pool.map(lambda which: self._step(which, nodes, devices, routine), each))
+                list(pool.map(lambda b: self._step(np.array([b]), nodes, devices, routine), which))
 
     def skip_to(self, moments: np.ndarray) -> None:
         """Run each cluster past its moment [B], with a packing rule that needs no view."""

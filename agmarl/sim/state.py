@@ -27,6 +27,7 @@ from agmarl.workloads.pools import NO_POOL
 
 NONE = -1
 LEAST_PRIORITY = -10  # below it, Cluster Autoscaler takes a pod as expendable
+STRESS_EDGES = (0.0, 0.1, 0.2, 0.35, 0.5)
 SAMPLES = 192  # of the cluster's load, evenly over the episode
 STOPPED, BOOTING, RUNNING = range(3)
 # A pod. The first three also index `Cluster.queues`. A PARKED pod fits nowhere; a SLEEPING one has a timer.
@@ -117,6 +118,8 @@ class Cluster(NamedTuple):
     penalty: np.ndarray  # [objectives]: all that was reported
     load_samples: np.ndarray  # [SAMPLES, N]: the share of a node's fullest resource; NaN unless it runs
     pending_samples: np.ndarray  # [SAMPLES]
+    # [3, STRESS_EDGES]: decisions, those that chose to wait, and the other pods pending at them.
+    by_stress: np.ndarray
     drains: np.ndarray  # [periods, 2]: the end of a stressed period, and the first empty queue from then on
 
 
@@ -261,6 +264,7 @@ def new_cluster(
         penalty=np.zeros(len(OBJECTIVES)),
         load_samples=np.full((SAMPLES, node_count), np.nan, np.float32),
         pending_samples=np.zeros(SAMPLES),
+        by_stress=np.zeros((3, len(STRESS_EDGES))),
         drains=np.array(
             [(end, episode.horizon) for _, end in episode.stressed if end < episode.horizon]
         ).reshape(-1, 2),

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from threading import Event
 from typing import TYPE_CHECKING, Any
 
 from agmarl.cluster.choice import Policy
@@ -21,6 +22,8 @@ from agmarl.workloads.scenario import Split
 
 if TYPE_CHECKING:
     from torch import Tensor, nn
+
+_MANY_EPISODES = 8
 
 
 @dataclass
@@ -46,11 +49,16 @@ class RunSpec(Plan):
     def start(self, settings: "AlgorithmSettings") -> Algorithm:
         return settings.start(self)
 
-    def policy(self, settings: "AlgorithmSettings", weights: "dict[str, Tensor]") -> Policy:
-        """These weights behind the hard filter."""
+    def policy(
+        self, settings: "AlgorithmSettings", weights: "dict[str, Tensor]", episodes: int = 0
+    ) -> Policy:
+        """These weights behind the hard filter. For many `episodes`, it pays to export them first."""
         from agmarl.models.tensors import as_network
+        from agmarl.training.to_onnx import as_fast_network
 
-        network, task = as_network(settings.scorer(self.encoder, weights).eval()), self.task
+        scorer, task = settings.scorer(self.encoder, weights).eval(), self.task
+        is_long = episodes >= _MANY_EPISODES
+        network = as_fast_network(scorer, settings.reads_packing) if is_long else as_network(scorer)
         policy = NetworkPolicy(network, settings.decision(task.decision), task.goal, settings.reads_packing)
         if task.retire:
             vote = as_network(settings.voter(self.encoder, weights).eval())
@@ -60,13 +68,15 @@ class RunSpec(Plan):
     def validate(
         self, settings: Any, weights: "dict[str, Tensor]", episodes: int, task: Task | None = None
     ) -> dict[str, float]:
-        return self.means(self.policy(settings, weights), episodes, task)
+        return self.means(self.policy(settings, weights, episodes), episodes, task)
 
-    def means(self, policy: Policy, episodes: int, task: Task | None = None) -> dict[str, float]:
+    def means(
+        self, policy: Policy, episodes: int, task: Task | None = None, stop: Event | None = None
+    ) -> dict[str, float]:
         """Of each metric, on the validation episodes."""
         task = task or self.task
         drawn = [task.scenario.episode(seed, Split.VALIDATION) for seed in range(episodes)]
-        simulator = play(policy, drawn, charge_risk=self.validates_on_risk)
+        simulator = play(policy, drawn, charge_risk=self.validates_on_risk, stop=stop)
         means = {name: float(values.mean()) for name, values in measure_all(simulator, task.goal).items()}
         if self.validates_on_risk:  # the metric then counts only drains and evictions for memory
             charged = [each.penalty[DISRUPTION] / each.scales[DISRUPTION] for each in simulator.clusters]

@@ -4,9 +4,11 @@ from typing import Any
 
 import msgspec
 
+from agmarl.cluster.choice import Policy
 from agmarl.console import say
 from agmarl.evaluation import tuned
 from agmarl.evaluation.experiment import fitted, to_fit_on
+from agmarl.evaluation.loop import side_by_side
 from agmarl.files import write_atomic
 from agmarl.policies.registry import TUNED
 from agmarl.quoting import printable
@@ -27,25 +29,20 @@ def choose_autoscaler(run: Run) -> None:
         run.begin()
 
 
-def _best_start(run: Run) -> tuple[str, dict[str, Any], float]:
-    """Its name, its weights, and their penalty on the validation episodes."""
+def _starts(run: Run) -> dict[str, tuple[dict[str, Any], Policy]]:
+    """By name, the weights and the policy that they give."""
     config, plan, settings = run.config, run.training_plan, run.config.algorithm_settings()
-
-    def validated(name: str, weights: dict[str, Any]) -> tuple[str, dict[str, Any], float]:
-        return name, weights, plan.validate(settings, weights, config.validation_episodes)["penalty"]
-
-    shipped = shipped_weights(config.retire)
-    if TUNED not in config.baselines:
-        return validated(_SHIPPED, shipped)
-    fit = fitted(plan.task.scenario, config.goal, config.tuned_budget, False, config.retire)
-    rule = tuned.trimmed(fit, plan.task.scenario)
-    say("Choosing the first weights")
-    starts = [validated(_SHIPPED, shipped), validated(f"{_SHIPPED} plus `{TUNED}`", with_rule(shipped, rule))]
-    # The rule itself plays many times as fast as a network that holds it.
-    (plain := tuned.policy(rule)).voter = plan.policy(settings, shipped).voter
-    if plan.means(plain, config.validation_episodes)["penalty"] < min(each[2] for each in starts):
-        starts.append(validated(f"`{TUNED}`", with_rule(shipped, rule, alone=True)))
-    return min(starts, key=lambda each: each[2])
+    shipped, episodes = shipped_weights(config.retire), config.validation_episodes
+    starts = {_SHIPPED: (shipped, plan.policy(settings, shipped, episodes))}
+    if TUNED in config.baselines:
+        fit = fitted(plan.task.scenario, config.goal, config.tuned_budget, False, config.retire)
+        rule = tuned.trimmed(fit, plan.task.scenario)
+        both = with_rule(shipped, rule)
+        starts[f"{_SHIPPED} plus `{TUNED}`"] = both, plan.policy(settings, both, episodes)
+        plain = tuned.policy(rule)  # it plays many times as fast as a network that holds it
+        plain.voter = plan.policy(settings, shipped).voter
+        starts[f"`{TUNED}`"] = with_rule(shipped, rule, alone=True), plain
+    return starts
 
 
 def choose_start(run: Run) -> None:
@@ -63,7 +60,11 @@ def choose_start(run: Run) -> None:
 
     threads = torch.get_num_threads()
     torch.set_num_threads(1)  # more would wait for the cores of the baselines' fits, at every operation
-    name, weights, penalty = _best_start(run)
+    starts, plan, episodes = _starts(run), run.training_plan, run.config.validation_episodes
+    say("Validating the first weights")
+    with side_by_side() as (pool, stop):
+        means = {name: pool.submit(plan.means, each[1], episodes, stop=stop) for name, each in starts.items()}
+        penalty, name = min((each.result()["penalty"], name) for name, each in means.items())
     torch.set_num_threads(threads)
     say(f"Starting from {name}")
-    run.save(Checkpoint(Progress(validation_penalty=penalty), weights, {}, dict(run.plan.features)))
+    run.save(Checkpoint(Progress(validation_penalty=penalty), starts[name][0], {}, dict(run.plan.features)))

@@ -14,7 +14,7 @@ from agmarl.decision.graph import Graph, pack
 from agmarl.decision.observation import Observation
 from agmarl.models.tensors import as_network, as_tensors
 from agmarl.policies.bundle import NETWORK, VOTE, Bundle, features_with
-from agmarl.policies.learned import OnnxNetwork
+from agmarl.policies.learned import Network, OnnxNetwork, onnx_session
 
 # The first axis of each field of a Graph.
 _AXES = ("nodes", "candidates", "decisions", "nodes", "racks", "zones", "candidates", "decisions")
@@ -108,12 +108,24 @@ def _exported(flat: nn.Module, example: tuple[Tensor, ...]) -> bytes:
     return model.SerializeToString()
 
 
+def _is_own(scorer: nn.Module) -> bool:
+    return all(type(each).__module__.startswith(_OWN_PACKAGES) for each in scorer.modules())
+
+
 def to_onnx(scorer: nn.Module, packing: bool = False, vote: bool = False) -> bytes:
     """Tracing saves seconds, but may fix a size in a network that was not written for it, as a user's is."""
-    is_own = all(type(each).__module__.startswith(_OWN_PACKAGES) for each in scorer.modules())
     example = tuple(as_tensors(random_graph(3, 40, packing=packing, vote=vote)))
     with warnings.catch_warnings(action="ignore"):
-        return (_traced if is_own else _exported)(_Flat(scorer).eval(), example)
+        return (_traced if _is_own(scorer) else _exported)(_Flat(scorer).eval(), example)
+
+
+def as_fast_network(scorer: nn.Module, packing: bool) -> Network:
+    """On graphs this small, ONNX Runtime takes less time than torch."""
+    if not _is_own(scorer):
+        return as_network(scorer)
+    session = onnx_session(to_onnx(scorer, packing))
+    names = [each.name for each in session.get_inputs()]
+    return lambda graph: session.run(None, {name: getattr(graph, name) for name in names})[0]
 
 
 def check_parity(scorer: nn.Module, bundle: Bundle, file: str = NETWORK) -> float:

@@ -60,7 +60,7 @@ def test_other_networks_start_at_random_and_their_stored_config_says_so(override
 def test_runs_side_by_side_start_alike_unless_the_start_is_what_differs(other, warm):
     configs = train_configs({"a": ConfigSource("train"), "b": ConfigSource("train", [other])}).values()
     assert [each.warm_start for each in configs] == warm
-    assert [each.decisions for each in configs] == [100_000 if each else 600_000 for each in warm]
+    assert [each.decisions for each in configs] == [50_000 if each else 600_000 for each in warm]
 
 
 @pytest.mark.parametrize(("penalty", "best"), [(1e6, "000000"), (1e-6, "000003")])
@@ -86,9 +86,10 @@ def test_an_actor_that_holds_a_rule_alone_chooses_as_the_rule_does():
 
 
 def test_a_run_starts_no_worse_than_tuned_or_the_shipped_policy(tmp_path, monkeypatch):
-    config = configured("baselines=[tuned]", "tuned_decisions=50000", "decisions=100")
+    config = configured("baselines=[tuned]", "tuned_decisions=5000", "decisions=100")
     plan, settings, shipped = config.plan(), config.algorithm_settings(), first_weights(config)
-    rule = tuned.policy(tuned.fit(plan.task.scenario, config.goal, config.tuned_budget))
+    fit = tuned.fit(plan.task.scenario, config.goal, config.tuned_budget)
+    rule = tuned.policy(tuned.trimmed(fit, plan.task.scenario))
     spoiled = shipped | {SHORTCUT: -100 * shipped[SHORTCUT]}
     assert plan.validate(settings, spoiled, 2)["penalty"] > 1.05 * plan.means(rule, 2)["penalty"]
     for name, weights in (("shipped", shipped), ("spoiled", spoiled)):
@@ -96,9 +97,22 @@ def test_a_run_starts_no_worse_than_tuned_or_the_shipped_policy(tmp_path, monkey
         (run := Run(config, plan, RunFolder(tmp_path / name))).begin()
         choose_start(run)
         found = plan.validate(settings, run.segment().start.weights, 2)["penalty"]
-        assert found == run.folder.progress().validation_penalty
-        assert found <= plan.validate(settings, weights, 2)["penalty"]
+        assert found == pytest.approx(run.folder.progress().validation_penalty, rel=1e-3)
+        assert found <= 1.001 * plan.validate(settings, weights, 2)["penalty"]
         assert found <= 1.001 * plan.means(rule, 2)["penalty"]
+
+
+def test_a_weight_that_the_fit_could_not_judge_stays_out_of_the_start():
+    kept = tuned.trimmed(np.ones(len(LINEAR_FEATURES)), configured().plan().task.scenario)
+    by_name = dict(zip(LINEAR_FEATURES, kept, strict=True))
+    assert [by_name[name] for name in ("load_after", "spot", "has_gpu", "device_left")] == [1, 1, 0, 0]
+
+
+def test_a_long_validation_gives_what_torch_gives():
+    config = configured("scenario.hours=1")
+    plan, settings, weights = config.plan(), config.algorithm_settings(), first_weights(config)
+    in_torch = plan.means(plan.policy(settings, weights), 8)
+    assert plan.validate(settings, weights, 8) == pytest.approx(in_torch, rel=0.01)
 
 
 def test_a_run_trains_under_searched_settings_and_its_bundles_carry_the_best(tmp_path, capsys):
