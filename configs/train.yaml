@@ -14,7 +14,7 @@ resume: null  # a run's folder, to go on from its last checkpoint
 init_from: null  # a run, a sweep or an evolution, whose weights a new run starts from
 warm_start: true  # start from the shipped policy, given its networks and reward and no `init_from`
 
-decisions: null  # the length of training; by default 50000 with a warm start, else 600000
+decisions: null  # the length of training; by default 100000 with a warm start, else 600000
 checkpoint_every: 200000  # decisions; each checkpoint is validated
 validation_episodes: 24
 validation_faults: expected  # so that luck does not pick the checkpoint; or real, as in tests

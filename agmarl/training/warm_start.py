@@ -13,7 +13,7 @@ from agmarl.policies.linear import LINEAR_FEATURES
 from agmarl.runs.folder import CHECKPOINT_FORMAT, Checkpoint, read_config
 from agmarl.runs.versioned import read_versioned
 
-WARM_DECISIONS, COLD_DECISIONS = 50_000, 600_000
+WARM_DECISIONS, COLD_DECISIONS = 100_000, 600_000
 _ACTOR = "scorer.actor."
 SHORTCUT = f"{_ACTOR}shortcut.weight"
 _RULE_LENGTH = 3.0  # of its standardized weights; those of the shipped shortcut have about 2

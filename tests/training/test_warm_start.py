@@ -60,7 +60,7 @@ def test_other_networks_start_at_random_and_their_stored_config_says_so(override
 def test_runs_side_by_side_start_alike_unless_the_start_is_what_differs(other, warm):
     configs = train_configs({"a": ConfigSource("train"), "b": ConfigSource("train", [other])}).values()
     assert [each.warm_start for each in configs] == warm
-    assert [each.decisions for each in configs] == [50_000 if each else 600_000 for each in warm]
+    assert [each.decisions for each in configs] == [100_000 if each else 600_000 for each in warm]
 
 
 @pytest.mark.parametrize(("penalty", "best"), [(1e6, "000000"), (1e-6, "000003")])
