@@ -4,8 +4,9 @@ leaderElection:
   leaderElect: true
   resourceName: agmarl
   resourceNamespace: agmarl
-# By default the extender would see only a part of a large cluster.
-percentageOfNodesToScore: 100
+# 0 is kube-scheduler's default: it offers a sample of a cluster with over 100 nodes. With 100 it offers all,
+# which packs a little better and lets the guards see every node, but binds fewer pods a second.
+percentageOfNodesToScore: 0
 profiles:
   - schedulerName: agmarl
 extenders:

@@ -5,6 +5,7 @@ import json
 import multiprocessing
 from collections.abc import Iterable, Sequence
 from concurrent.futures import ProcessPoolExecutor
+from dataclasses import asdict
 from pathlib import Path
 from typing import NamedTuple
 
@@ -79,12 +80,13 @@ def _measure(test: Test) -> None:
         bool(config.search_autoscaler),
     )
     goal, budget = config.goal, config.tuned_decisions
+    followed = asdict(goal) if config.follow_goal else None
 
     def fitted(baseline: str) -> Policy:
         own = to_fit_on(scenario, goal, budget, searches)
         return fitted_policy(baseline, own, goal, budget, retire=config.retire)
 
-    policy = fitted(name) if name in FITTED else load_policy(test.policy)
+    policy = fitted(name) if name in FITTED else load_policy(test.policy, followed)
     with_retiring({name: policy} if config.retire else {})
     if searches:  # as beside `tuned`
         policy = with_best_autoscaler(name, {TUNED: fitted(TUNED), name: policy}, scenario, goal, budget)

@@ -49,9 +49,12 @@ def switched_off() -> list[list[str]]:
     no_waiting = ("scenario.waiting.limit=0",)
     without = {
         "The order that follows stress, on churn": Test(_with_one_order(), "churn"),
-        **{f"Waiting, on {name}": Test("default", name, no_waiting) for name in ("pressure", "tenants")},
+        "Waiting, on pressure, goal=responsive": Test(
+            "default", "pressure", no_waiting, ("goal=responsive",)
+        ),
+        "Waiting, on tenants, goal=fair": Test("default", "tenants", no_waiting, ("goal=fair",)),
     }
-    whole = {title: Test("default", test.scenario) for title, test in without.items()}
+    whole = {title: Test("default", test.scenario, given=test.given) for title, test in without.items()}
     found = measured([*whole.values(), *without.values()])
     return [_row(title, found[whole[title]], found[test]) for title, test in without.items()]
 

@@ -3,6 +3,7 @@
 import asyncio
 import tempfile
 import time
+from collections import Counter, defaultdict
 from pathlib import Path
 from typing import Any
 
@@ -25,9 +26,10 @@ from scripts.benchmarks.serving import place_of, serving
 from tests.control_plane import HOW_TO_INSTALL, ControlPlane, is_installed, node_manifest, wait_until
 from tests.serving.support import create_pods, replica, scheduler_config
 
-NODES, RESIDENTS, PODS, ROUNDS = 1000, 6000, 1500, 2
+NODES, RESIDENTS, PODS, ROUNDS = 1000, 6000, 1500, 3
 SAMPLING, ALL = {"percentageOfNodesToScore": 0}, {"percentageOfNodesToScore": 100}
 SAMPLED_SHARE = 0.42  # kube-scheduler's default at 1,000 nodes
+_QUEUED = "/api/v1/namespaces/default/pods?labelSelector=pod-template-hash%3Dqueued"
 
 
 class _BindTimes:
@@ -49,6 +51,17 @@ class _BindTimes:
         pass
 
 
+def check_guards(plane: ControlPlane) -> None:
+    """No service has half of its replicas on one node, or all in one zone."""
+    hosts = defaultdict(list)
+    for pod in plane.request("GET", _QUEUED)["items"]:
+        hosts[pod["metadata"]["labels"]["app"]].append(int(pod["spec"]["nodeName"].removeprefix("node-")))
+    for name, nodes in hosts.items():
+        zones = {place_of(node)["topology.kubernetes.io/zone"] for node in nodes}
+        if 2 * max(Counter(nodes).values()) >= len(nodes) or len(zones) == 1:
+            raise RuntimeError(f"the guards did not hold for {name}, which is on the nodes {nodes}")
+
+
 async def bind_rate(plane: ControlPlane, config: dict[str, Any], pods: int) -> float:
     """Pods a second, from the first bind to the last, with all of them queued before the scheduler starts."""
     create_pods(
@@ -63,10 +76,9 @@ async def bind_rate(plane: ControlPlane, config: dict[str, Any], pods: int) -> f
         await asyncio.to_thread(wait_until, lambda: len(binds.times) == pods, "the binds", 600)
         watching.cancel()
     plane.stop(scheduler)
-    plane.request(
-        "DELETE",
-        "/api/v1/namespaces/default/pods?gracePeriodSeconds=0&labelSelector=pod-template-hash%3Dqueued",
-    )
+    if config["extenders"]:
+        check_guards(plane)
+    plane.request("DELETE", f"{_QUEUED}&gracePeriodSeconds=0")
     return (pods - 1) / (max(binds.times.values()) - min(binds.times.values()))
 
 

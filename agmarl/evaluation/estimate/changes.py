@@ -212,6 +212,14 @@ def _wrapped(step: str) -> str:
     return textwrap.fill(joined, 100, break_on_hyphens=False, break_long_words=False).replace("\0", " ")
 
 
+def _copy_base(to: Path) -> None:
+    """The figures are those of a scheduler that sees all nodes."""
+    shutil.copytree(shipped_dir("deploy") / _BASE, to, copy_function=shutil.copyfile, dirs_exist_ok=True)
+    _write(
+        to / _SCHEDULER, yaml.safe_load((to / _SCHEDULER).read_bytes()) | {"percentageOfNodesToScore": 100}
+    )
+
+
 def write_changes(
     folder: Path, option: Candidate, present: Candidate, managed: bool, config: dict[str, Any]
 ) -> list[str]:
@@ -221,12 +229,7 @@ def write_changes(
     if option.autoscaler != present.autoscaler:
         steps += _autoscaler_steps(folder, option, present)
     if option.scheduler != present.scheduler:
-        shutil.copytree(
-            shipped_dir("deploy") / _BASE,
-            folder.parent / _BASE,
-            copy_function=shutil.copyfile,
-            dirs_exist_ok=True,
-        )
+        _copy_base(folder.parent / _BASE)
         if isinstance(option.scheduler, str):
             steps += _bundle_steps(folder, option.scheduler, option.retire)
         else:
