@@ -22,6 +22,8 @@ F = TypeVar("F", bound=Callable[..., Any])
 as_int = cast(Callable[[Any], int], np.int64)
 as_bool = cast(Callable[[Any], bool], np.bool_)
 
+CORES: int = numba.config.NUMBA_NUM_THREADS  # those that this process may use
+
 _PACKAGE = Path(__file__).parent
 _INNER = {"error_model": "numpy", "_nrt": False, "pipeline_class": LinkOnly}
 _IMPORT = re.compile(r"^from agmarl\.([\w.]+) import", re.MULTILINE)

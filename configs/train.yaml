@@ -12,7 +12,7 @@ seed: 0
 out: null
 resume: null  # a run's folder, to go on from its last checkpoint
 init_from: null  # a run, a sweep or an evolution, whose weights a new run starts from
-warm_start: true  # start from the shipped policy, given its networks and reward and no `init_from`
+warm_start: true  # start from the shipped policy or `tuned`, given its networks and reward and no `init_from`
 
 decisions: null  # the length of training; by default 100000 with a warm start, else 600000
 checkpoint_every: 200000  # decisions; each checkpoint is validated

@@ -5,6 +5,7 @@ is called by its address, so the simulator is compiled once for all of them.
 """
 
 import functools
+import threading
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -19,6 +20,7 @@ from agmarl.cluster.view import empty_view
 from agmarl.compiled import callback
 
 NO_ROUTINE = 0
+_COMPILING = threading.Lock()  # a second copy would free the first, whose address is in use
 
 
 class Routine(NamedTuple):
@@ -38,7 +40,8 @@ def routine(choose: Callable[..., int], parameters: np.ndarray) -> Routine:
     The address is that of the cluster's row of `parameters` [1 or B, ...].
     """
     rows = np.ascontiguousarray(parameters).view(np.uint8).reshape(len(parameters), -1)
-    return Routine(_compiled(choose).address, rows)
+    with _COMPILING:
+        return Routine(_compiled(choose).address, rows)
 
 
 @intrinsic

@@ -27,7 +27,7 @@ def fitting_ahead(fits: Iterable[Fit]) -> Iterator[None]:
 
 
 if __name__ == "__main__":
-    os.nice(19)  # it is needed last
+    os.nice(10)  # it is needed last
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     sys.path[:] = pickle.load(sys.stdin.buffer)
     pickle.load(sys.stdin.buffer).result()

@@ -114,7 +114,9 @@ def _play_all(
         add_details(details[name], simulator)
         return name, measure_all(simulator, goal)
 
-    if max(len(episode.nodes) for episode in episodes) * len(episodes) < _THREADS_FROM:
+    # Users' policies may share a state, such as NumPy's random numbers.
+    are_own = all(type(each).__module__.startswith("agmarl.") for each in policies.values())
+    if not are_own or max(len(episode.nodes) for episode in episodes) * len(episodes) < _THREADS_FROM:
         yield from map(measured, policies)
         return
     with side_by_side() as (pool, stop):

@@ -1,6 +1,5 @@
 """The one loop in which every policy is measured."""
 
-import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor
@@ -13,6 +12,7 @@ import numpy as np
 from agmarl.cluster.choice import Choice, Policy
 from agmarl.cluster.resources import BASE_RESOURCES
 from agmarl.cluster.retiring import Retiring, elected
+from agmarl.compiled import CORES
 from agmarl.decision.goal import Goal
 from agmarl.sim.metrics import measure
 from agmarl.sim.simulator import Simulator
@@ -45,7 +45,7 @@ def _accepted_gpu_models(episode: Episode) -> np.ndarray:
 def side_by_side() -> Iterator[tuple[ThreadPoolExecutor, threading.Event]]:
     """Threads for calls of `play`, and the `stop` that ends them with the block, as at Ctrl-C."""
     stop = threading.Event()
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
+    with ThreadPoolExecutor(CORES) as pool:
         try:
             yield pool, stop
         finally:

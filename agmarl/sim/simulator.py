@@ -1,6 +1,5 @@
 """Many clusters, stepped together from decision to decision."""
 
-import os
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
@@ -13,6 +12,7 @@ from agmarl.cluster.resources import ANY_DEVICE, BASE_RESOURCES, GPU
 from agmarl.cluster.retiring import Retiring
 from agmarl.cluster.routine import NO_ROUTINE, Routine
 from agmarl.cluster.view import UNKNOWN, empty_view
+from agmarl.compiled import CORES
 from agmarl.decision.goal import OBJECTIVES
 from agmarl.sim.batch import (
     cluster_list,
@@ -151,7 +151,7 @@ class Simulator:
         elif self._stops_for_votes:  # too often for threads to pay
             self._step(which, nodes, devices, routine)
         else:
-            with ThreadPoolExecutor(os.cpu_count()) as pool:
+            with ThreadPoolExecutor(CORES) as pool:
                 list(pool.map(lambda b: self._step(np.array([b]), nodes, devices, routine), which))
 
     def skip_to(self, moments: np.ndarray) -> None:

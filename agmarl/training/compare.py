@@ -17,6 +17,7 @@ from agmarl.evaluation.report import RESULTS
 from agmarl.evaluation.returns import RETURN
 from agmarl.evaluation.returns import UNITS as ENV_UNITS
 from agmarl.files import write_atomic
+from agmarl.policies.registry import TUNED
 from agmarl.quoting import printable
 from agmarl.runs.folder import BEST, RUN, RunFolder
 from agmarl.runs.storage import fetched
@@ -116,6 +117,8 @@ def _read(name: str, folder: Path) -> _Finished:
     except (KeyError, TypeError, ValueError):
         raise InputError(f"{folder / RESULTS}: damaged; `agmarl train resume=RUN` writes it again") from None
     kept = {key: value for key, value in config.items() if key not in _NO_EFFECT}
+    if config.get("warm_start"):  # its start may hold that rule
+        kept["tuned_decisions"] = config["tuned_decisions"] if TUNED in config["baselines"] else None
     kept[_SIMULATOR] = results.get(_SIMULATOR, 1)
     return _Finished(name, config.get("seed"), dict(_flat(kept)), metrics, RunFolder(folder).logged())
 

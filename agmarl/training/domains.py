@@ -20,6 +20,7 @@ from agmarl.policies.learned import LearnedPolicy
 from agmarl.policies.registry import TUNED
 from agmarl.runs.folder import RunFolder, best_run
 from agmarl.runs.versioned import read_versioned
+from agmarl.training.checkpoints import note_if_untrained
 from agmarl.training.config import EnvConfig, RunConfig, TrainConfig, run_config
 from agmarl.training.env_export import export_agents
 from agmarl.training.env_plan import EnvPlan
@@ -125,6 +126,8 @@ def export_run(run: Path, to: Path, which: str = "best") -> Path:
     folder = best_run(run)
     domain, results = domain_of(run_config(folder.stored_config())), _results(folder)
     bundle = domain.export(folder, which, free_for_bundle(to))
+    if which == "best":
+        note_if_untrained(folder)
     if results.get("training", {}).get("iteration") == bundle.manifest.origin["iteration"]:
         domain.add_results(bundle.path, results)
         if advice := domain.advice(results):

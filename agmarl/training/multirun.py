@@ -44,7 +44,7 @@ def cluster_for(configs: Sequence[RunConfig]) -> AbstractContextManager[None]:
 
 
 def train_side_by_side(runs: Sequence[Run], group: str) -> dict[Path, str]:
-    """Train each run to its end, from its last checkpoint or else from its `weights`.
+    """Train each run to its end, from its last checkpoint, its `weights`, or else its config's start.
 
     `group` joins them in W&B, unless their configs name one. Returns, by folder, why a run failed.
     `run.finish` then gives a run its bundle and its report. To keep one cluster over several calls, make them
@@ -53,6 +53,8 @@ def train_side_by_side(runs: Sequence[Run], group: str) -> dict[Path, str]:
     for run in runs:
         run.config.wandb = replace(run.config.wandb, group=run.config.wandb.group or group)
         run.begin()
+        if run.weights is None and getattr(run.config, "warm_start", False):
+            domain_of(run.config).choose_start(run)
     if not (unfinished := [run for run in runs if not run.finished]):
         return {}
     with cluster_for([run.config for run in unfinished]):

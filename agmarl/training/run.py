@@ -115,9 +115,9 @@ def train(config: RunConfig) -> tuple[Path, dict[str, Any]]:
     with writing_to(store, run.plan), baselines_ahead(config, run.plan):
         run.begin()
         try:
-            domain_of(config).choose_start(run)
             if not run.finished:
                 with resumable("train", store):
+                    domain_of(config).choose_start(run)
                     _learn(run)
             _, results = finish(run)
         except BaseException:

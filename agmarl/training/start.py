@@ -34,14 +34,18 @@ def _starts(run: Run) -> dict[str, tuple[dict[str, Any], Policy]]:
     config, plan, settings = run.config, run.training_plan, run.config.algorithm_settings()
     shipped, episodes = shipped_weights(config.retire), config.validation_episodes
     starts = {_SHIPPED: (shipped, plan.policy(settings, shipped, episodes))}
-    if TUNED in config.baselines:
-        fit = fitted(plan.task.scenario, config.goal, config.tuned_budget, False, config.retire)
-        rule = tuned.trimmed(fit, plan.task.scenario)
-        both = with_rule(shipped, rule)
+    if TUNED not in config.baselines:
+        return starts
+    fit = fitted(plan.task.scenario, config.goal, config.tuned_budget, False, config.retire)
+    if (rule := tuned.trimmed(fit, plan.task.scenario)).any():
+        both, alone = with_rule(shipped, rule), with_rule(shipped, rule, alone=True)
         starts[f"{_SHIPPED} plus `{TUNED}`"] = both, plan.policy(settings, both, episodes)
         plain = tuned.policy(rule)  # it plays many times as fast as a network that holds it
         plain.voter = plan.policy(settings, shipped).voter
-        starts[f"`{TUNED}`"] = with_rule(shipped, rule, alone=True), plain
+        starts[f"`{TUNED}`"] = (
+            alone,
+            plain if config.decision.guard else plan.policy(settings, alone, episodes),
+        )
     return starts
 
 

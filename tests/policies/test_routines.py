@@ -9,6 +9,7 @@ from agmarl.policies.kube import BinPack, DominantResourceFairness, KubeSchedule
 from agmarl.policies.linear import LINEAR_FEATURES, LinearPolicy
 from agmarl.policies.profile import BIN_PACK, KUBE_DEFAULT
 from agmarl.policies.voters import LINEAR_VOTE
+from agmarl.sim.simulator import Simulator
 from agmarl.workloads.scenario import Split
 from tests.support import SHORT, FirstFit, scenario
 
@@ -28,12 +29,14 @@ def outcomes(policy, episodes, watch=None):
 
 @pytest.mark.parametrize("kind", ["cluster-autoscaler", "karpenter"])
 @pytest.mark.parametrize("name", POLICIES)
-def test_a_routine_decides_as_its_policy_does_in_python(name, kind):
+def test_a_routine_decides_as_its_policy_does_in_python(name, kind, monkeypatch):
     given = scenario(*SHORT[1:], "scenario.hours=12", f"scenario.autoscaler.kind={kind}")
     episodes, policy = [given.episode(seed, Split.TRAIN) for seed in range(3)], POLICIES[name]()
-    watched = outcomes(policy, episodes, lambda simulator, choice: None)
-    assert policy.routine() is not None
+    steps, step = [], Simulator.step
+    monkeypatch.setattr(Simulator, "step", lambda *arguments: steps.append(step(*arguments)))
+    watched, one_by_one = outcomes(policy, episodes, lambda simulator, choice: None), len(steps)
     assert outcomes(policy, episodes) == watched
+    assert len(steps) - one_by_one < one_by_one / 2
 
 
 class Overruled(BinPack):

@@ -64,13 +64,15 @@ def test_runs_side_by_side_start_alike_unless_the_start_is_what_differs(other, w
 
 
 @pytest.mark.parametrize(("penalty", "best"), [(1e6, "000000"), (1e-6, "000003")])
-def test_the_start_is_the_best_checkpoint_unless_training_beat_it(tmp_path, penalty, best):
+def test_the_start_is_the_best_checkpoint_unless_training_beat_it(tmp_path, penalty, best, capsys):
     config = configured("baselines=[]")
     (run := Run(config, config.plan(), RunFolder(tmp_path))).begin()
     choose_start(run)
     run.save(Checkpoint(Progress(3, 100, 1.0, penalty), untrained(config), {}))
     assert run.folder.find_checkpoint("best").name == best
     assert run.folder.progress().iteration == 3
+    assert main(["export", str(tmp_path), "--to", str(tmp_path / "exported")]) == 0
+    assert ("best checkpoint is its start" in capsys.readouterr().err) == (best == "000000")
 
 
 def test_an_actor_that_holds_a_rule_alone_chooses_as_the_rule_does():
@@ -100,6 +102,23 @@ def test_a_run_starts_no_worse_than_tuned_or_the_shipped_policy(tmp_path, monkey
         assert found == pytest.approx(run.folder.progress().validation_penalty, rel=1e-3)
         assert found <= 1.001 * plan.validate(settings, weights, 2)["penalty"]
         assert found <= 1.001 * plan.means(rule, 2)["penalty"]
+
+
+def test_a_cluster_that_leaves_no_choice_starts_from_the_shipped_policy(tmp_path, capsys):
+    (tmp_path / "nodes.csv").write_text("node,cpu,ram\na,8,32\n")
+    (tmp_path / "pods.csv").write_text("pod,cpu,ram,arrival,duration\np,1,1,0,600\nq,1,1,60,600\n")
+    files = f"scenario.files=[{tmp_path}/nodes.csv,{tmp_path}/pods.csv]"
+    brief = (
+        "scenario.spare=0",
+        "baselines=[tuned]",
+        "tuned_decisions=1",
+        "decisions=1",
+        "validation_episodes=1",
+    )
+    config = train_config(ConfigSource("train", ["scenario=snapshot", files, *brief]))
+    (run := Run(config, config.plan(), RunFolder(tmp_path / "run"))).begin()
+    choose_start(run)
+    assert "Starting from the shipped policy\n" in capsys.readouterr().err
 
 
 def test_a_weight_that_the_fit_could_not_judge_stays_out_of_the_start():

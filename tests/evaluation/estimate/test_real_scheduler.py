@@ -31,7 +31,7 @@ def test_each_configuration_starts_a_scheduler_that_packs(loose, control_plane):
         containers = found["Deployment", "agmarl"]["spec"]["template"]["spec"]["containers"]
         assert [each["name"] for each in containers] == ["scheduler"]
         configs.append(yaml.safe_load(found["ConfigMap", "agmarl-scheduler"]["data"]["scheduler.yaml"]))
-    assert len(configs) >= 2
+    assert len(configs) >= 2 and {each["percentageOfNodesToScore"] for each in configs} == {100}
     # One more scheduler has every profile that the search could have found.
     profiles = [
         each.configuration()["profiles"][0] | {"schedulerName": f"s{n}"} for n, each in enumerate(_PROFILES)
