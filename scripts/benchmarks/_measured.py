@@ -88,8 +88,9 @@ def _measure(test: Test) -> None:
 
     policy = fitted(name) if name in FITTED else load_policy(test.policy, followed)
     with_retiring({name: policy} if config.retire else {})
-    if searches:  # as beside `tuned`
-        policy = with_best_autoscaler(name, {TUNED: fitted(TUNED), name: policy}, scenario, goal, budget)
+    if searches:
+        guide = {TUNED: fitted(TUNED)} if TUNED in config.policies else {}
+        policy = with_best_autoscaler(name, guide | {name: policy}, scenario, goal, budget)
     config = evaluate_config(recipe.plus(*test.overrides))
     scenario = load_scenario(config.scenario)
     found = compare(scenario, {"own": policy}, config.goal, episode_seeds(scenario, config.seed))

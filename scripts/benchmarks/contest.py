@@ -58,18 +58,14 @@ def on_the_cell(chosen: dict[str, Cell]) -> None:
 
 
 def unseen(chosen: dict[str, Cell]) -> None:
-    tests = {
-        name: (_test(SHIPPED, cell, *SEARCH), _test(BEST_STOCK, cell), _test(TUNED, cell, *SEARCH))
-        for name, cell in chosen.items()
-    }
-    found = measured(test for each in tests.values() for test in each)
-    rows = [
-        [name, *_against_stock(found[own], found[stock]), change(found[own], found[tuned])]
-        for name, (own, stock, tuned) in tests.items()
-    ]
-    print_markdown(["The shipped policy on", "Penalty", *METRICS.values(), "Penalty against tuned"], rows)
+    alone = *SEARCH, f"policies=[{SHIPPED},{BEST_STOCK}]"
+    tests = {name: (_test(SHIPPED, cell, *alone), _test(BEST_STOCK, cell)) for name, cell in chosen.items()}
+    found = measured(test for pair in tests.values() for test in pair)
+    rows = [[name, *_against_stock(found[own], found[stock])] for name, (own, stock) in tests.items()]
+    print_markdown(["The shipped policy on", "Penalty", *METRICS.values()], rows)
 
 
 def run() -> None:
     on_the_cell(cells(*TRAINED_ON))
-    unseen(cells(*UNSEEN))
+    # The benchmark `stock` has the snapshot.
+    unseen({name: cell for name, cell in cells(*UNSEEN).items() if cell[0] in UNSEEN})
