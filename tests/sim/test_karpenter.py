@@ -258,6 +258,14 @@ def test_consolidate_after_counts_from_the_last_pod_that_came_or_went():
     assert run([own("a"), own("b")], pods, {"consolidate_after": 300.0}).gone == {"b": 200 + 300 + 15}
 
 
+def test_a_timer_that_ends_a_rounding_error_after_a_loop_waits_for_the_next():
+    """The pod `other` causes the loop at 500 s, which must not be repeated for ever."""
+    pods = [replica("full", 3, node="a"), replica("other", node="a", duration=495.0)]
+    pods.append(replica("passing", node="b", duration=200.0000001))
+    ran = run([own("a"), own("b")], pods, {"consolidate_after": 300.0})
+    assert ran.gone == {"b": 510 + 15}
+
+
 def test_a_node_within_consolidate_after_is_no_destination():
     """disruption/consolidation_test.go: should not consolidate pods onto a destination node that is under its
     consolidateAfter window."""

@@ -27,8 +27,9 @@ def _quiet_at(c: Cluster, n: int) -> float:
 
 @inner
 def _look_again(c: Cluster, time: float) -> None:
-    if c.own[0].now < time < np.inf:
-        c.autoscaler[0].shrink_at = min(c.autoscaler[0].shrink_at, next_loop(time - 1e-6))
+    now = c.own[0].now
+    if now < time < np.inf:  # Even a rounding error later is the next loop, or this one would never end.
+        c.autoscaler[0].shrink_at = min(c.autoscaler[0].shrink_at, next_loop(max(time - 1e-6, now)))
 
 
 @inner
