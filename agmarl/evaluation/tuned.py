@@ -35,6 +35,10 @@ def _names(packing: bool, retire: bool) -> tuple[str, ...]:
     return linear_features(packing) + tuple(f"vote_{name}" for name in LINEAR_VOTE) * retire
 
 
+def _first(packing: bool, retire: bool) -> np.ndarray:
+    return np.array([_START.get(name, 0.0) for name in _names(packing, retire)])
+
+
 def policy(weights: np.ndarray, retire: bool = False) -> LinearPolicy:
     """From what `fit` gave, or one such row for each cluster."""
     if not retire:
@@ -47,8 +51,7 @@ def policy(weights: np.ndarray, retire: bool = False) -> LinearPolicy:
 def _steps(
     scenario: Scenario, goal: Goal, budget: int, packing: bool, retire: bool
 ) -> Iterator[tuple[dict[str, float], int]]:
-    names = _names(packing, retire)
-    start = np.array([_START.get(name, 0.0) for name in names])
+    names, start = _names(packing, retire), _first(packing, retire)
     for weights, spent in search(scenario, goal, start, lambda rows: policy(np.array(rows), retire)):
         yield dict(zip(names, weights.tolist(), strict=True)), min(spent, budget)
         if spent >= budget:
@@ -75,10 +78,10 @@ def fit(
     return np.array([by_name[name] for name in _names(packing, retire)])
 
 
-def trimmed(weights: np.ndarray, scenario: Scenario) -> np.ndarray:
-    """Those of LINEAR_FEATURES, with 0 for each feature that tells no two candidates of the scenario apart.
+def _judged(weights: np.ndarray, scenario: Scenario) -> np.ndarray:
+    """For each of LINEAR_FEATURES, whether it tells two candidates of the scenario apart.
 
-    The fit lets such a weight wander, and it would then choose nodes on another cluster.
+    The fit lets any other weight wander, and it would then choose nodes on a real cluster.
     """
     observer, varied = Observer(DecisionSettings()), np.zeros(len(LINEAR_FEATURES), bool)
 
@@ -88,6 +91,19 @@ def trimmed(weights: np.ndarray, scenario: Scenario) -> np.ndarray:
         rows = np.hstack([seen.node[clusters, nodes], seen.placement[clusters, nodes]])
         varied[:] |= (rows[1:] != rows[:-1])[np.diff(clusters) == 0].any(axis=0)
 
-    rule = weights[: len(LINEAR_FEATURES)]
-    play(LinearPolicy(rule), [*heats(scenario, 0), *heats(scenario, 1)], watch, charge_risk=True)
-    return rule * varied
+    rule = LinearPolicy(weights[: len(LINEAR_FEATURES)])
+    play(rule, [*heats(scenario, 0), *heats(scenario, 1)], watch, charge_risk=True)
+    return varied
+
+
+def trimmed(weights: np.ndarray, scenario: Scenario) -> np.ndarray:
+    """Those of LINEAR_FEATURES, to add to another policy: 0 for each that the fit could not judge."""
+    return weights[: len(LINEAR_FEATURES)] * _judged(weights, scenario)
+
+
+def to_serve(weights: np.ndarray, scenario: Scenario, packing: bool, retire: bool) -> np.ndarray:
+    """Each that the fit could not judge goes back to where the search began, which has the usual cautions."""
+    judged = dict(zip(LINEAR_FEATURES, _judged(weights, scenario), strict=True))
+    judged |= {f"vote_{name}": judged["recent_restart"] for name in LINEAR_VOTE}  # a vote needs a restart
+    kept = [judged.get(name, True) for name in _names(packing, retire)]
+    return np.where(kept, weights, _first(packing, retire))

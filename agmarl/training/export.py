@@ -12,6 +12,7 @@ from agmarl import __version__
 from agmarl.config import instantiate, parse
 from agmarl.decision.settings import HINT, DecisionSettings, Level
 from agmarl.errors import InputError
+from agmarl.evaluation import tuned
 from agmarl.evaluation.experiment import fitted, load_scenario, to_fit_on
 from agmarl.models.linear import LinearScorer, LinearVote
 from agmarl.policies.agent_bundle import is_actor
@@ -105,6 +106,7 @@ def export_tuned(run: Path, to: Path) -> Path:
     packing = config.algorithm_settings().reads_packing
     scenario = to_fit_on(scenario, config.goal, config.tuned_budget, config.searches(scenario))
     weights = fitted(scenario, config.goal, config.tuned_budget, packing, config.retire)
+    weights = tuned.to_serve(weights, scenario, packing, config.retire)
     placing, voting = np.split(weights, [len(linear_features(packing))])
     modules: dict[str, nn.Module] = {NETWORK: LinearScorer(placing)}
     if config.retire:

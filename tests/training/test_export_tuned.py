@@ -1,14 +1,21 @@
 """The baseline `tuned` as a bundle."""
 
+from unittest.mock import Mock
+
+import numpy as np
+
 from agmarl.cli.main import main
 from agmarl.composition import ConfigSource
 from agmarl.evaluation import tuned
 from agmarl.evaluation.experiment import load_policies, with_retiring
 from agmarl.evaluation.loop import play
-from agmarl.policies.linear import LinearPolicy
+from agmarl.policies.bundle import NETWORK, VOTE
+from agmarl.policies.linear import LINEAR_FEATURES, LinearPolicy
+from agmarl.policies.voters import LINEAR_VOTE
 from agmarl.runs.folder import RunFolder
 from agmarl.serving.bundles import BundleSource
 from agmarl.training.config import train_config
+from agmarl.training.export import export_tuned
 from agmarl.training.record import Run
 from agmarl.workloads.scenario import Split
 from tests.support import SHORT, gpu_trace
@@ -54,6 +61,19 @@ def test_with_the_lever_it_retires_the_same_nodes_as_the_baseline(tmp_path):
     wanted = choices(baseline, scenario, "voting")
     assert len(set(wanted)) > 2
     assert choices(exported, scenario, "voting") == wanted
+
+
+def test_a_rule_from_a_calm_cluster_is_served_with_the_usual_cautions(tmp_path, monkeypatch):
+    def wandered(*arguments):
+        return np.ones(len(LINEAR_FEATURES) + len(LINEAR_VOTE))
+
+    monkeypatch.setattr("agmarl.training.export.fitted", wandered)
+    monkeypatch.setattr("agmarl.training.export._export", lambda folder, modules, *more: Mock(path=modules))
+    calm = begun(tmp_path / "run", *SHORT, "scenario.faults.rates=measured", "retire=true")
+    modules = export_tuned(calm.folder.path, tmp_path / "rule")
+    weights = dict(zip(LINEAR_FEATURES, modules[NETWORK].weights[:, 0].tolist(), strict=True))
+    assert [weights[name] for name in ("spot", "has_gpu", "restarts", "recent_restart")] == [1, 0, -0.5, -0.5]
+    assert modules[VOTE].weights[-1] == -6
 
 
 def test_it_is_not_fitted_to_files_that_have_changed_since_the_run(tmp_path, capsys):
