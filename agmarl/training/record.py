@@ -1,6 +1,7 @@
 """A run as the driver sees it, wherever it trains: its config, its folder and its W&B run."""
 
 import hashlib
+import traceback
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -69,7 +70,7 @@ class Run:
         self.tracker.log(row)
 
     def fail(self, error: Exception) -> None:
-        details = "\n".join(getattr(error, "__notes__", [str(error)]))
+        details = "\n".join(getattr(error, "__notes__", None) or ["".join(traceback.format_exception(error))])
         write_atomic(self.folder.path / ERROR, details.encode(errors="replace"))
 
     @property

@@ -11,7 +11,7 @@ from agmarl.errors import InputError
 from agmarl.evaluation import charts
 from agmarl.evaluation.page import REPORT, Section
 from agmarl.policies.bundle import IN_RUN
-from agmarl.runs.folder import RunFolder
+from agmarl.runs.folder import ERROR, RunFolder
 from agmarl.runs.output import CONFIG, claimed, default_out
 from agmarl.runs.storage import Store, open_store
 from agmarl.training.checkpoints import first_weights
@@ -87,7 +87,12 @@ def finish(run: Run, tables: Mapping[str, Sequence[Any]] | None = None) -> tuple
     say("Exporting the best checkpoint")
     folder, domain = run.folder, domain_of(run.config)
     origin = domain.export(folder, "best", folder.path / IN_RUN).manifest.origin
-    comparison = domain.against_baselines(folder.path / IN_RUN, run.config, run.plan)
+    (folder.path / ERROR).unlink(missing_ok=True)
+    try:
+        comparison = domain.against_baselines(folder.path / IN_RUN, run.config, run.plan)
+    except Exception as error:
+        run.fail(error)
+        raise
     chosen = f"The policy is that of iteration {origin['iteration']}, the best on the validation episodes."
     if not origin["iteration"]:
         say(chosen := "The policy is the run's start, as training did no better on the validation episodes.")

@@ -2,6 +2,7 @@
 
 import csv
 import json
+import shutil
 
 import pytest
 
@@ -13,6 +14,9 @@ from agmarl.runs.folder import Checkpoint, RunFolder
 from agmarl.runs.storage import Store
 from agmarl.sweeps.config import sweep_config
 from agmarl.sweeps.trials import Trials
+from agmarl.training.config import run_config
+from agmarl.training.record import Run
+from agmarl.training.run import finish
 
 
 def env(name):
@@ -61,6 +65,21 @@ def test_a_fault_fails_its_run_and_leaves_the_last_checkpoint_whole(sweep, fault
     assert all(text in (run.path / "error.txt").read_text() for text in texts)
     last = Checkpoint.load(run.find_checkpoint("last"))
     assert last.progress.decisions == 512 and all(each.isfinite().all() for each in last.weights.values())
+
+
+def test_a_fault_in_the_final_tests_is_kept_until_they_pass(sweep, tmp_path):
+    folder = RunFolder(shutil.copytree(sweep / "best", tmp_path / "run"))
+
+    def finish_with(**keys):
+        config = run_config(folder.stored_config() | {"test_episodes": 20})
+        config.env.kwargs |= keys
+        finish(Run(config, config.plan(), folder))
+
+    with pytest.raises(FileNotFoundError):
+        finish_with(fault="raise")
+    assert 'raise FileNotFoundError("the map is gone")' in (folder.path / "error.txt").read_text()
+    finish_with()
+    assert not (folder.path / "error.txt").exists()
 
 
 @pytest.mark.parametrize("preset", ["default", "smoke"])
