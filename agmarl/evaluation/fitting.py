@@ -4,13 +4,10 @@ import fcntl
 import hashlib
 import inspect
 import json
-import math
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from itertools import repeat
 from pathlib import Path
-from threading import Event
 from typing import Any, NamedTuple, TextIO, TypeVar
 
 import msgspec
@@ -19,7 +16,7 @@ import numpy as np
 from agmarl.cluster.choice import Policy
 from agmarl.compiled import source_fingerprint
 from agmarl.decision.goal import Goal
-from agmarl.evaluation.loop import measure_all, play, side_by_side
+from agmarl.evaluation.loop import measure_all, play
 from agmarl.files import cache_dir, write_atomic
 from agmarl.workloads.episode import Episode
 from agmarl.workloads.mixed import MixedScenario
@@ -46,25 +43,18 @@ def penalties(
     episodes: Sequence[Episode],
     as_policy: Callable[[Sequence[T]], Policy],
     goal: Goal,
-    threads: int = 1,
 ) -> tuple[np.ndarray, int]:
     """Each candidate's penalty on its episode, with expected faults, and the decisions made.
 
-    `as_policy` gives a policy that follows its nth candidate in the nth cluster. With several `threads`, two
-    such policies must share no state.
+    `as_policy` gives a policy that follows its nth candidate in the nth cluster.
     """
-    fitting = _MOST_SLOTS // max(len(each.nodes) for each in episodes)
-    at_once = max(math.ceil(min(fitting, len(episodes)) / threads), 1)
-
-    def played(first: int, stop: Event) -> tuple[np.ndarray, int]:
+    at_once, found, decisions = max(_MOST_SLOTS // max(len(each.nodes) for each in episodes), 1), [], 0
+    for first in range(0, len(episodes), at_once):
         part = slice(first, first + at_once)
-        simulator = play(as_policy(candidates[part]), episodes[part], charge_risk=True, stop=stop)
-        return measure_all(simulator, goal)["penalty"], int(simulator.view.cluster.decisions.sum())
-
-    with side_by_side(threads) as (pool, stop):
-        each = pool.map if threads > 1 else map
-        found, decisions = zip(*each(played, range(0, len(episodes), at_once), repeat(stop)), strict=True)
-    return np.concatenate(found), sum(decisions)
+        simulator = play(as_policy(candidates[part]), episodes[part], charge_risk=True)
+        found.append(measure_all(simulator, goal)["penalty"])
+        decisions += int(simulator.view.cluster.decisions.sum())
+    return np.concatenate(found), decisions
 
 
 def search(
@@ -98,7 +88,6 @@ def race(
     rivals: Sequence[T],
     budget: float,
     number: int = 0,
-    threads: int = 1,
 ) -> Iterator[tuple[T, int]]:
     """After each round, the candidate with the lowest penalty so far. A tie goes to the first.
 
@@ -108,7 +97,7 @@ def race(
     for turn in range(_MOST_ROUNDS):
         episodes = heats(scenario, _MOST_GENERATIONS + number * _MOST_ROUNDS + turn)
         entries = [each for each in totals for _ in episodes]
-        found, decisions = penalties(entries, episodes * len(totals), as_policy, goal, threads)
+        found, decisions = penalties(entries, episodes * len(totals), as_policy, goal)
         for each, penalty in zip(entries, found.tolist(), strict=True):
             totals[each] += penalty
         ranking, spent = sorted(totals, key=totals.__getitem__), spent + decisions

@@ -42,10 +42,10 @@ def _accepted_gpu_models(episode: Episode) -> np.ndarray:
 
 
 @contextmanager
-def side_by_side(threads: int = CORES) -> Iterator[tuple[ThreadPoolExecutor, threading.Event]]:
+def side_by_side() -> Iterator[tuple[ThreadPoolExecutor, threading.Event]]:
     """Threads for calls of `play`, and the `stop` that ends them with the block, as at Ctrl-C."""
     stop = threading.Event()
-    with ThreadPoolExecutor(threads) as pool:
+    with ThreadPoolExecutor(CORES) as pool:
         try:
             yield pool, stop
         finally:

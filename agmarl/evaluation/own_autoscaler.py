@@ -1,7 +1,7 @@
 """The autoscaler's best settings for a policy: a local search that starts from those of `best-stock`."""
 
 import copy
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable
 from functools import partial
 
 from agmarl.cluster.choice import Policy
@@ -10,14 +10,12 @@ from agmarl.evaluation import best_stock
 from agmarl.evaluation.fitting import Progress, race
 from agmarl.evaluation.loop import WithAutoscaler
 from agmarl.evaluation.stock import WithOwnSettings
-from agmarl.policies.learned import NetworkPolicy
 from agmarl.policies.registry import BEST_STOCK
 from agmarl.workloads.autoscaler import Autoscaler
 from agmarl.workloads.scenario import Scenario
 
 _STEP_SHARE = 0.05  # of the budget of `best-stock`
 _ROUGH_SHARE = 0.1
-_NETWORK_THREADS = 2  # more would wait for the GIL; a compiled routine uses all cores by itself
 _NOT_SEARCHED = (".kind", ".boot", ".enabled")
 
 
@@ -43,10 +41,6 @@ def under(scenario: Scenario, settings: Autoscaler) -> Scenario:
     return changed
 
 
-def _trial(policy: Policy, settings: Sequence[Autoscaler]) -> Policy:
-    return WithAutoscaler(policy.twin() if isinstance(policy, NetworkPolicy) else policy, settings)
-
-
 def searched(
     policy: Policy, guide: Policy, scenario: Scenario, goal: Goal, budget: int, progress: Progress
 ) -> WithOwnSettings:
@@ -56,8 +50,7 @@ def searched(
     """
     space, best = best_stock.Space(scenario), best_stock.fit(scenario, goal, budget).autoscaler
     for step, player in enumerate((guide, policy), 1):
-        trial, kept, rivals = partial(_trial, player), [best, space.own], space.neighbours(best)
-        threads = _NETWORK_THREADS if isinstance(player, NetworkPolicy) else 1
-        *_, (best, _) = race(scenario, goal, trial, kept, rivals, _STEP_SHARE * budget, step, threads)
+        trial, rivals = partial(WithAutoscaler, player), space.neighbours(best)
+        *_, (best, _) = race(scenario, goal, trial, [best, space.own], rivals, _STEP_SHARE * budget, step)
         progress(budget * step // 2)
     return WithOwnSettings(policy, [best])

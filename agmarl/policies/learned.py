@@ -1,9 +1,8 @@
 """A trained network behind the guards and the filter."""
 
-import copy
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 import onnxruntime
@@ -62,12 +61,6 @@ class NetworkPolicy(Policy):
         self._observer = Observer(settings, packing)
         self._filter = StressAwareFilter(settings)
         self._goal = goal.weights
-
-    def twin(self) -> Self:
-        """For another thread: it shares the networks, but not what is kept between decisions."""
-        twin = copy.copy(self)
-        twin._observer = copy.deepcopy(self._observer)
-        return twin
 
     def decide(self, view: View) -> Decision:
         seen = self._observer.observe(view, self._goal)

@@ -2,7 +2,7 @@
 
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -117,13 +117,12 @@ def train(config: RunConfig) -> tuple[Path, dict[str, Any]]:
     """Returns the run's folder and its results. For a URI, that is a copy until the process ends."""
     store = output_store(config.out, "train", bool(config.resume))
     run = prepared(config, store.path, store)
-    with writing_to(store, run.plan), ExitStack() as helpers:
+    with writing_to(store, run.plan), baselines_ahead(config, run.plan):
         run.begin()
         try:
             if not run.finished:
                 with resumable("train", store):
-                    domain_of(config).choose_start(run)  # uses all cores, whereas training leaves some free
-                    helpers.enter_context(baselines_ahead(config, run.plan))
+                    domain_of(config).choose_start(run)
                     _learn(run)
             _, results = finish(run)
         except BaseException:

@@ -12,7 +12,6 @@ from agmarl.config import parse
 from agmarl.decision.goal import Goal
 from agmarl.evaluation import best_stock
 from agmarl.evaluation.ahead import fitting_ahead
-from agmarl.evaluation.fitting import heats, penalties
 from agmarl.evaluation.loop import measure_all, play
 from agmarl.evaluation.stock import Setup, StockPolicy, as_text
 from agmarl.files import cache_dir
@@ -128,14 +127,6 @@ def test_a_policy_gets_settings_that_beat_the_scenarios_and_give_its_figures_aga
     keys = own["settings"]["default"]["scenario"]
     again = evaluated("again", *(f"scenario.autoscaler.{key}={json.dumps(keys[key])}" for key in keys))
     assert again["episodes"] == own["episodes"]
-
-
-def test_a_network_on_two_threads_gets_the_penalties_that_it_gets_on_one():
-    network, episodes = load_policy("default"), heats(scenario("scenario=churn", *SHORT), 0)[:3]
-    (one, count), (two, again) = (
-        penalties(episodes, episodes, lambda _: network.twin(), Goal(), threads) for threads in (1, 2)
-    )
-    assert len(set(one)) == 3 and two == pytest.approx(one) and again == count
 
 
 def test_a_mixtures_order_of_pools_names_only_those_of_all_parts():
